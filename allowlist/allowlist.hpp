@@ -1,0 +1,53 @@
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "allowlist/rule.hpp"
+#include "deny/reason.hpp"
+
+namespace postern {
+
+struct Verdict {
+  Reason reason = Reason::not_listed;  // A verdict that nobody filled in refuses.
+  std::string place{};                 // "file:line" of the deciding rule, if a rule decided.
+  std::string rule{};                  // That rule, as written.
+
+  bool allowed() const { return reason == Reason::listed; }
+};
+
+// A set of rules, indexed so that a lookup costs one hash probe for each label of a name (or each
+// prefix length in use), however many rules there are. Only patterns are tried one by one.
+class Allowlist {
+ public:
+  static constexpr size_t max_rules = 20'000'000;
+  static constexpr size_t max_patterns = 10'000;
+  static constexpr size_t max_rules_per_host = 1000;
+
+  explicit Allowlist(Ports default_ports = Ports::web());
+  Allowlist(Allowlist&& other) noexcept;
+  Allowlist& operator=(Allowlist&& other) noexcept;
+  ~Allowlist();
+
+  // Makes room for `count` more rules.
+  void reserve(size_t count);
+
+  // `text` is the rule as written at `source`:`line`. Presets must have been expanded. Throws on a bad
+  // pattern and past a limit.
+  void add(const Rule& rule, std::string_view text, std::string_view source, uint32_t line);
+
+  // listed, excepted, port_not_listed or not_listed.
+  [[nodiscard]] Verdict match(const Target& target) const;
+
+  size_t size() const;
+  std::vector<std::string> rules() const;  // As written, in order, without repeats.
+
+ private:
+  struct Index;
+  std::unique_ptr<Index> index_;
+};
+
+}  // namespace postern

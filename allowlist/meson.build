@@ -1,0 +1,21 @@
+embeds = []
+entries = []
+preset_files = []
+foreach name : presets
+  path = conf_folder / 'presets' / name + '.txt'
+  embeds += f'POSTERN_EMBED(preset_@name@, "@path@")'
+  entries += f'{"@name@", preset_@name@()}'
+  preset_files += files(path)
+endforeach
+preset_table = configure_file(input: 'shipped_presets.inc.in', output: 'preset_table.inc',
+  configuration: {'EMBEDS': '\n'.join(embeds), 'ENTRIES': ', '.join(entries)})
+# The compiler does not know that it reads the presets. This copy is renewed when one changes.
+shipped_presets = custom_target(input: preset_table, output: 'shipped_presets.inc', depend_files: preset_files,
+  command: ['cp', '@INPUT@', '@OUTPUT@'])
+
+allowlist = declare_dependency(
+  link_with: static_library('allowlist',
+    'allowlist.cpp', 'base64.cpp', 'grant.cpp', 'host.cpp', 'keys.cpp', 'policy.cpp', 'ports.cpp',
+    'presets.cpp', 'reader.cpp', 'rule.cpp', 'target.cpp', shipped_presets,
+    dependencies: [deny, boost, crypto, dependency('re2', include_type: 'system'), dependency('libidn2')]),
+  dependencies: deny)

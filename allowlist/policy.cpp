@@ -1,0 +1,117 @@
+#include "allowlist/policy.hpp"
+
+#include <algorithm>
+
+#include "base/error.hpp"
+#include "base/text.hpp"
+
+namespace postern {
+namespace {
+
+// Which of two lists' verdicts stands.
+int weight(Reason reason) {
+  switch (reason) {
+    case Reason::excepted: return 3;
+    case Reason::listed: return 2;
+    case Reason::port_not_listed: return 1;
+    default: return 0;
+  }
+}
+
+Verdict match_all(const std::vector<const Allowlist*>& lists, const Target& target) {
+  Verdict standing;
+  for (const Allowlist* list : lists) {
+    if (list == nullptr) return {Reason::allowlist_error};
+    Verdict verdict = list->match(target);
+    if (weight(verdict.reason) > weight(standing.reason)) standing = std::move(verdict);
+  }
+  return standing;
+}
+
+}  // namespace
+
+Decision Policy::decide(const Target& target) const {
+  const std::optional<Address>& address = target.host.address();
+  if (address && tiers.in_floor({*address, target.port})) return {{Reason::ssrf_floor}};
+
+  Verdict verdict = match_all(lists, target);
+  const bool unlisted = verdict.reason == Reason::not_listed || verdict.reason == Reason::port_not_listed;
+  const bool learned = unlisted && learning_allows_public_hosts;
+  if (learned) verdict = {Reason::listed, "--learn"};
+  if (!verdict.allowed()) return {verdict};
+  if (is_localhost(target.host.name())) return {{Reason::ssrf_floor}};
+
+  Admitted admitted{target, learned};
+  if (address) {
+    VettedAnswers vetted = vet(admitted, {&*address, 1});
+    if (vetted.usable.empty()) return {std::move(vetted.refusal)};
+  }
+  return {std::move(verdict), std::move(admitted)};
+}
+
+VettedAnswers Policy::vet(const Admitted& admitted, std::span<const Address> answers) const {
+  const Target& target = admitted.target();
+  VettedAnswers result;
+  const auto drop = [&](const Address& answer, Verdict why) {
+    if (result.refused && why.reason != Reason::ssrf_floor) return;  // The gravest is reported.
+    result.refusal = std::move(why);
+    result.refused = answer;
+  };
+  for (const Address& answer : answers) {
+    const auto vetted = tiers.vet({answer, target.port}, target.host.name());
+    if (const Reason* tier = std::get_if<Reason>(&vetted)) {
+      drop(answer, {*tier});
+      continue;
+    }
+    Verdict as_address = match_all(lists, Target{Host{answer}, target.port});
+    if (as_address.reason == Reason::excepted || as_address.reason == Reason::allowlist_error) {
+      drop(answer, std::move(as_address));
+    } else if (admitted.only_learned_ && tiers.is_private(answer)) {
+      drop(answer, {Reason::private_address});
+    } else {
+      result.usable.push_back(std::get<Vetted>(vetted));
+    }
+  }
+  return result;
+}
+
+Verdict Policy::refuse(const BadTarget& bad) const {
+  return {bad.disguised && tiers.in_floor({*bad.disguised, 0}) ? Reason::ssrf_floor : Reason::bad_target};
+}
+
+void add_private_access(Tiers& tiers, std::string_view what) {
+  PrivateAccess& lifted = tiers.lifted;
+  what = trim(what);
+  if (equal_ignoring_case(what, "all")) {
+    lifted.all = true;
+    return;
+  }
+  const Rule rule = parse_rule(what);
+  const bool covers_host = rule.kind == Rule::Kind::exact || rule.kind == Rule::Kind::domain;
+  const bool covers_subdomains = rule.kind == Rule::Kind::domain || rule.kind == Rule::Kind::subdomains;
+  const bool is_range = rule.kind == Rule::Kind::range;
+  if (rule.exception || rule.ports || !(covers_host || covers_subdomains || is_range)) {
+    throw Error(quote(what) + R"( is not a range, a name or "all"; ports and patterns belong in the allowlist)");
+  }
+  if (is_range) lifted.ranges.push_back(rule.range);
+  if (covers_host) lifted.names.push_back(rule.name);
+  if (covers_subdomains) lifted.suffixes.push_back('.' + rule.name);
+}
+
+std::string flag_that_allows(const Target& target, Reason reason) {
+  // Brackets mean something to a shell.
+  const auto for_shell = [](const std::string& word) { return word.starts_with('[') ? '\'' + word + '\'' : word; };
+  if (is_localhost(target.host.name())) return {};
+  const std::string lift = "--allow-private " + target.host.text();
+  const std::optional<Address>& address = target.host.address();
+  const std::string and_lift = address && Tiers{}.is_private(*address) ? ' ' + lift : "";
+  switch (reason) {
+    case Reason::not_listed:
+    case Reason::sni_mismatch: return "--allow " + for_shell(rule_for(target)) + and_lift;
+    case Reason::port_not_listed: return "--allow " + for_shell(target.text()) + and_lift;
+    case Reason::private_address: return lift;
+    default: return {};
+  }
+}
+
+}  // namespace postern

@@ -1,0 +1,63 @@
+#pragma once
+
+#include <memory>
+#include <optional>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "allowlist/allowlist.hpp"
+#include "deny/tiers.hpp"
+
+namespace postern {
+
+// A target that the allowlist lets through. Resolving takes nothing else, so a name that is not listed
+// is never looked up.
+class Admitted {
+ public:
+  const Target& target() const { return target_; }
+
+ private:
+  friend struct Policy;
+  Admitted(Target target, bool only_learned) : target_(std::move(target)), only_learned_(only_learned) {}
+
+  Target target_;
+  bool only_learned_;
+};
+
+struct Decision {
+  Verdict verdict;
+  std::optional<Admitted> admitted{};  // Set exactly when the verdict allows.
+};
+
+struct VettedAnswers {
+  std::vector<Vetted> usable;
+  // If none is usable: why, and the answer that this is about.
+  Verdict refusal;
+  std::optional<Address> refused;
+};
+
+// All that decides where one client may go. It is a view, made for a moment: it owns nothing.
+struct Policy {
+  const Tiers& tiers;
+  // An exception in any list beats the allows of all. A null list is a broken one, and refuses everything.
+  std::vector<const Allowlist*> lists;
+  bool learning_allows_public_hosts = false;
+
+  // The first step, without DNS. An address is vetted here as well.
+  [[nodiscard]] Decision decide(const Target& target) const;
+
+  // The second step, on what the name resolved to. Denied answers are dropped.
+  [[nodiscard]] VettedAnswers vet(const Admitted& admitted, std::span<const Address> answers) const;
+
+  // A target that did not parse is bad_target, or ssrf_floor if it is such an address in disguise.
+  [[nodiscard]] Verdict refuse(const BadTarget& bad) const;
+};
+
+// Adds one --allow-private value: "all", a range, an address or a name (also as .name or *.name).
+void add_private_access(Tiers& tiers, std::string_view what);
+
+// What would turn this refusal into an allow, such as "--allow example.com". Empty if no flag does.
+std::string flag_that_allows(const Target& target, Reason reason);
+
+}  // namespace postern

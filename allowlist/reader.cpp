@@ -1,0 +1,111 @@
+#include "allowlist/reader.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "allowlist/presets.hpp"
+#include "base/error.hpp"
+#include "base/file.hpp"
+#include "base/text.hpp"
+
+namespace postern {
+namespace {
+
+constexpr size_t max_preset_depth = 8;
+
+}  // namespace
+
+ListReader::ListReader(ListSettings settings, Tiers tiers, ReadFile read)
+    : settings_(std::move(settings)), tiers_(std::move(tiers)), read_(std::move(read)), list_(settings_.default_ports) {
+  if (!read_) read_ = [](const std::string& path) { return read_file(path, max_file_bytes); };
+}
+
+void ListReader::add_file(const std::string& path) { add_text(decode_text(read_(path), path), path); }
+
+void ListReader::add_text(std::string_view text, const std::string& source) { add_lines(text, source, false); }
+
+void ListReader::add_rules(const std::vector<std::string>& rules, const std::string& source) {
+  uint32_t number = 0;
+  for (const std::string& rule : rules) add_rule(rule_on_line(rule), source, ++number);
+}
+
+// NOLINTBEGIN(misc-no-recursion): presets name presets, at most max_preset_depth deep.
+
+void ListReader::add_lines(std::string_view text, const std::string& source, bool as_exceptions) {
+  list_.reserve(std::min(static_cast<size_t>(std::ranges::count(text, '\n')), text.size() / 8));
+  for (uint32_t line = 1; !text.empty(); ++line) {
+    const std::string_view rule = rule_on_line(take_until(text, '\n'));
+    if (rule.empty()) continue;
+    if (as_exceptions && !rule.starts_with('!')) {
+      add_rule('!' + std::string(rule), source, line);
+    } else {
+      add_rule(rule, source, line);
+    }
+  }
+}
+
+void ListReader::add_rule(std::string_view text, const std::string& source, uint32_t line) {
+  try {
+    const Rule rule = parse_rule(text);
+    if (rule.kind == Rule::Kind::preset) return add_preset(rule.name, rule.exception);
+    list_.add(rule, text, source, line);
+    warn_if_useless(rule, text, source, line);
+  } catch (const Error& error) {
+    throw Error(fmt::format("{}:{}: {}", source, line, error.what()));
+  }
+}
+
+void ListReader::add_preset(const std::string& name, bool as_exceptions) {
+  if (std::ranges::find(open_presets_, name) != open_presets_.end()) {
+    throw Error(fmt::format("the preset @{} includes itself; remove this line", name));
+  }
+  if (open_presets_.size() == max_preset_depth) {
+    throw Error(fmt::format("presets are nested more than {} deep", max_preset_depth));
+  }
+  if (!added_presets_.emplace(name, as_exceptions).second) return;
+
+  open_presets_.push_back(name);
+  const std::string path = fmt::format("{}/{}.txt", settings_.presets_folder, name);
+  // A shipped name always means the shipped list, so that a list reads the same on every machine.
+  if (const auto text = shipped_preset(name)) {
+    add_lines(*text, '@' + name, as_exceptions);
+  } else {
+    std::string bytes;
+    try {
+      if (settings_.presets_folder.empty()) throw Error("there is no folder for presets of your own");
+      bytes = read_(path);
+    } catch (const Error& error) {
+      throw Error(fmt::format("there is no preset @{} ({}); the shipped ones are @{}", name, error.what(),
+                              join(shipped_preset_names(), ", @")));
+    }
+    add_lines(decode_text(std::move(bytes), path), path, as_exceptions);
+  }
+  open_presets_.pop_back();
+}
+
+// NOLINTEND(misc-no-recursion)
+
+void ListReader::warn_if_useless(const Rule& rule, std::string_view text, const std::string& source, uint32_t line) {
+  if (warnings_.size() == max_warnings) return;
+  const auto warn = [&](std::string_view problem) {
+    warnings_.push_back(fmt::format("{}:{}: {} {}", source, line, quote(text), problem));
+  };
+  if (rule.kind == Rule::Kind::pattern) {
+    const size_t colon = rule.name.rfind(':');
+    if (colon != std::string::npos && parse_number<unsigned>(std::string_view{rule.name}.substr(colon + 1))) {
+      warn("never matches: a pattern is tried on the name alone, and takes no ports");
+    }
+    return;
+  }
+  if (rule.exception) return;
+  std::optional<Reason> tier;
+  if (rule.kind == Rule::Kind::range) tier = tiers_.refuses_all_of(rule.range);
+  if (is_localhost(rule.name)) tier = Reason::ssrf_floor;
+  if (tier == Reason::ssrf_floor) warn("has no effect: it is in the SSRF floor (ssrf_floor), which nothing lifts");
+  if (tier == Reason::private_address) {
+    warn(fmt::format("has no effect: it is private (private_address); --allow-private {} opens it", rule.range.text()));
+  }
+}
+
+}  // namespace postern

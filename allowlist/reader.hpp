@@ -1,0 +1,56 @@
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <set>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "allowlist/allowlist.hpp"
+#include "deny/tiers.hpp"
+
+namespace postern {
+
+struct ListSettings {
+  Ports default_ports = Ports::web();
+  std::string presets_folder{};  // The user's own presets. Empty for none.
+};
+
+// Builds one allowlist from files, flags and the presets that they name. A bad line throws an Error
+// that starts with "file:line:".
+class ListReader {
+ public:
+  static constexpr size_t max_file_bytes = size_t{512} << 20;
+  static constexpr size_t max_warnings = 50;
+
+  // Gives the bytes of a file, or throws.
+  using ReadFile = std::function<std::string(const std::string& path)>;
+
+  // `tiers` serve only to warn of rules that can never take effect.
+  explicit ListReader(ListSettings settings = {}, Tiers tiers = {}, ReadFile read = {});
+
+  void add_file(const std::string& path);
+  void add_text(std::string_view text, const std::string& source);
+  // One rule each. They are numbered like lines.
+  void add_rules(const std::vector<std::string>& rules, const std::string& source);
+
+  const std::vector<std::string>& warnings() const { return warnings_; }
+  std::shared_ptr<const Allowlist> finish() { return std::make_shared<Allowlist>(std::move(list_)); }
+
+ private:
+  void add_lines(std::string_view text, const std::string& source, bool as_exceptions);
+  void add_rule(std::string_view text, const std::string& source, uint32_t line);
+  void add_preset(const std::string& name, bool as_exceptions);
+  void warn_if_useless(const Rule& rule, std::string_view text, const std::string& source, uint32_t line);
+
+  ListSettings settings_;
+  Tiers tiers_;
+  ReadFile read_;
+  Allowlist list_;
+  std::vector<std::string> warnings_;
+  std::vector<std::string> open_presets_;
+  std::set<std::pair<std::string, bool>> added_presets_;
+};
+
+}  // namespace postern

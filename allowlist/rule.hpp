@@ -1,0 +1,44 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <string_view>
+
+#include "allowlist/ports.hpp"
+#include "allowlist/target.hpp"
+#include "deny/cidr.hpp"
+
+namespace postern {
+
+// One line of an allowlist.
+struct Rule {
+  static constexpr size_t max_bytes = 4096;
+
+  enum class Kind : uint8_t {
+    exact,       // example.com
+    domain,      // .example.com
+    subdomains,  // *.example.com
+    range,       // 203.0.113.0/24
+    pattern,     // ~pr-[0-9]+\.example\.com
+    any,         // *
+    preset,      // @github
+  };
+
+  Kind kind = Kind::exact;
+  bool exception = false;
+  std::string name;  // The host name, the pattern, or the preset's name.
+  Cidr range;
+  std::optional<Ports> ports;  // If not given: the default ports, or all for an exception.
+};
+
+// The rule on a line, without its comment and white space. Empty if there is none.
+std::string_view rule_on_line(std::string_view line);
+
+// Throws an Error that gives the likely fix.
+Rule parse_rule(std::string_view text);
+
+// The simplest rule that allows `target`.
+std::string rule_for(const Target& target, const Ports& default_ports = Ports::web());
+
+}  // namespace postern

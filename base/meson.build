@@ -1,0 +1,7 @@
+# These need nothing but the C and C++ libraries, so sandbox-init can link them statically.
+base_core = files('channel.cpp', 'error.cpp', 'fd.cpp', 'file.cpp', 'privilege.cpp', 'process.cpp', 'text.cpp')
+
+base = declare_dependency(
+  link_with: static_library('base', base_core, 'units.cpp', 'watch.cpp', include_directories: root),
+  include_directories: root,
+  dependencies: [fmt, threads])

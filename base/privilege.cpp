@@ -1,0 +1,57 @@
+#include "base/privilege.hpp"
+
+#include <grp.h>
+#include <linux/capability.h>
+#include <sys/prctl.h>
+#include <sys/stat.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include <array>
+#include <string>
+
+#include "base/error.hpp"
+
+namespace postern {
+namespace {
+
+struct Capabilities {
+  __user_cap_header_struct header{_LINUX_CAPABILITY_VERSION_3, 0};
+  std::array<__user_cap_data_struct, 2> halves{};
+
+  Capabilities() { checked(::syscall(SYS_capget, &header, halves.data()), "read this process's capabilities"); }
+};
+
+}  // namespace
+
+bool is_host_root() {
+  // /proc belongs to the real root, and shows as ours only if we are that user, or both are unmapped.
+  constexpr uid_t unmapped = 65534;
+  struct stat status {};
+  checked(::stat("/proc/self/..", &status), "inspect /proc, which must be mounted");
+  return status.st_uid == ::geteuid() && status.st_uid != unmapped;
+}
+
+bool has_capability(int capability) {
+  return (Capabilities{}.halves.at(CAP_TO_INDEX(capability)).effective & CAP_TO_MASK(capability)) != 0;
+}
+
+void become_user(uid_t user, gid_t group) {
+  if (::setgroups(0, nullptr) != 0 || ::setresgid(group, group, group) != 0 || ::setresuid(user, user, user) != 0) {
+    throw_errno("leave root for the user id", std::to_string(user));
+  }
+}
+
+void drop_capabilities(uint64_t kept) {
+  checked(::prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0), "forbid new privileges");
+  Capabilities capabilities;
+  for (auto& half : capabilities.halves) {
+    half.permitted &= static_cast<uint32_t>(kept);
+    half.effective = half.permitted;
+    half.inheritable = 0;  // This also empties the ambient set.
+    kept >>= 32;
+  }
+  checked(::syscall(SYS_capset, &capabilities.header, capabilities.halves.data()), "drop capabilities");
+}
+
+}  // namespace postern

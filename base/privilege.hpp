@@ -1,0 +1,21 @@
+#pragma once
+
+#include <sys/types.h>
+
+#include <cstdint>
+
+namespace postern {
+
+// Whether the kernel takes this process for the machine's real root, in whatever user namespace.
+bool is_host_root();
+
+// Whether a CAP_* is effective in this process's user namespace.
+bool has_capability(int capability);
+
+// Leaves root for good, with no supplementary groups.
+void become_user(uid_t user, gid_t group);
+
+// Gives up every capability but those in the mask `kept`, and every way to gain one by exec.
+void drop_capabilities(uint64_t kept = 0);
+
+}  // namespace postern

@@ -1,0 +1,44 @@
+#pragma once
+
+#include <optional>
+#include <set>
+#include <string>
+#include <utility>
+
+#include "base/fd.hpp"
+#include "base/file.hpp"
+
+namespace postern {
+
+// Reads files that other programs rewrite, but never one that is half written.
+//
+// Where this process owns a file (or has CAP_LEASE), the kernel says exactly whether anyone has it
+// open for writing. Otherwise inotify tells of a write that no close has followed yet.
+class WriterWatch {
+ public:
+  WriterWatch();
+
+  // From now on, notes writes to any file in `folder`, including files yet to be created.
+  int watch_folder(const std::string& folder);
+
+  // Takes in what inotify has to tell. Call it often: the kernel's queue is finite.
+  void catch_up();
+
+  struct Version {
+    FileStamp stamp;
+    std::string bytes;
+  };
+  // Nothing while a writer is at work. Throws if the file is missing, unreadable or over `limit` bytes.
+  std::optional<Version> read_if_settled(const std::string& path, size_t limit);
+
+ private:
+  using Key = std::pair<int, std::string>;  // A watch, and a name if the watch is on a folder.
+
+  bool has_writer(int fd, const std::string& path, const FileStamp& stamp);
+
+  Fd inotify_;
+  std::set<Key> modified_;
+  std::set<Key> created_;
+};
+
+}  // namespace postern

@@ -1,0 +1,42 @@
+project('postern', 'cpp',
+  version: '0.1.0',
+  meson_version: '>= 1.0',
+  default_options: [
+    'cpp_std=c++20',
+    'optimization=2',
+    'debug=false',
+    'warning_level=3',
+    'werror=true',
+    'b_pie=true',
+  ])
+
+compiler = meson.get_compiler('cpp')
+add_project_arguments(
+  '-Wshadow', '-Wconversion', '-Wno-sign-conversion', '-Wimplicit-fallthrough',
+  '-fstack-protector-strong', '-D_GLIBCXX_ASSERTIONS', '-ffunction-sections', '-fdata-sections',
+  '-DBOOST_ASIO_SEPARATE_COMPILATION', '-DBOOST_ASIO_NO_DEPRECATED',
+  language: 'cpp')
+if get_option('optimization') not in ['0', 'plain']
+  add_project_arguments('-U_FORTIFY_SOURCE', '-D_FORTIFY_SOURCE=2', language: 'cpp')
+endif
+# GCC 12 sees overlaps in std::string and mismatches in Asio's frame allocator that are not there.
+if compiler.get_id() == 'gcc'
+  add_project_arguments('-Wno-restrict', '-Wno-mismatched-new-delete', language: 'cpp')
+endif
+add_project_link_arguments('-Wl,-z,relro,-z,now', '-Wl,--gc-sections', language: 'cpp')
+
+root = include_directories('.')
+threads = dependency('threads')
+fmt = dependency('fmt')
+boost = dependency('boost', version: '>= 1.81')
+crypto = dependency('libcrypto', version: '>= 3')
+
+# Each folder is one library, and uses only those before it.
+subdir('conf')
+subdir('base')
+subdir('deny')
+subdir('allowlist')
+subdir('proxy')
+subdir('netns')
+#subdir('runner')
+#subdir('tools')

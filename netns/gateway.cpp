@@ -1,0 +1,97 @@
+#include "netns/gateway.hpp"
+
+#include <sys/socket.h>
+
+#include "base/error.hpp"
+#include "deny/socket_address.hpp"
+#include "netns/namespaces.hpp"
+
+namespace postern {
+namespace {
+
+// Gives every link but loopback no IPv6 at all.
+void disable_ipv6_on_new_links() { set_network_setting("ipv6/conf/default/disable_ipv6", "1"); }
+
+Fd enter_gateway_namespace() {
+  gain_namespace_privilege();
+  Fd space = enter_new_network_namespace();
+  set_network_setting("ipv4/ip_forward", "0");  // A new namespace inherits this from the host.
+  set_network_setting("ipv4/conf/default/forwarding", "0");
+  set_network_setting("ipv4/conf/all/arp_ignore", "1");  // ARP bypasses the inet table: answer for the link only.
+  disable_ipv6_on_new_links();
+  return space;
+}
+
+Fd enter_sandbox_namespace() {
+  Fd space = enter_new_network_namespace();
+  disable_ipv6_on_new_links();
+  set_network_setting("ipv4/ip_unprivileged_port_start", "0");  // Its own servers may take port 80.
+  return space;
+}
+
+Fd listen_on_link(unsigned link, const Endpoint& endpoint) {
+  Fd listener{checked(::socket(AF_INET, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0), "create the proxy's listener")};
+  checked(::setsockopt(listener.get(), SOL_SOCKET, SO_BINDTOIFINDEX, &link, sizeof link), "tie the listener to its link");
+  const SocketAddress address{endpoint};
+  checked(::bind(listener.get(), address.get(), address.size()), "bind the proxy's listener");
+  checked(::listen(listener.get(), SOMAXCONN), "listen for the sandbox");
+  return listener;
+}
+
+}  // namespace
+
+Endpoint SandboxLink::proxy() const { return {plan_.gateway_address, gateway_.proxy_port_}; }
+
+// The veth goes with the sandbox's namespace, in the background. Deleting it here would take 20 ms.
+SandboxLink::~SandboxLink() {
+  try {
+    if (index_ != 0) gateway_.ruleset_->revoke(index_, plan_);
+  } catch (const std::exception&) {
+    // An element that stays behind admits nothing: the kernel does not give its link's index out again.
+  }
+  gateway_.freed_.push_back(slot_);
+}
+
+Gateway::Gateway(uint16_t proxy_port, unsigned slots)
+    : proxy_port_(proxy_port), slots_(slots), space_(enter_gateway_namespace()) {}
+
+// The slot that has been free for longest, whose old link is most likely gone.
+unsigned Gateway::take_slot() {
+  if (unused_from_ < slots_) return unused_from_++;
+  if (freed_.empty()) throw Error("all " + std::to_string(slots_) + " sandbox addresses are in use");
+  const unsigned slot = freed_.front();
+  links_.remove_if_present(plan_link(slot).gateway_name);
+  freed_.pop_front();
+  return slot;
+}
+
+std::unique_ptr<SandboxLink> Gateway::connect_sandbox() {
+  const NamespaceVisit visit{space_};
+  if (!ruleset_) ruleset_.emplace(proxy_port_);  // Before any link exists, so no packet travels unfiltered.
+
+  std::unique_ptr<SandboxLink> link{new SandboxLink(*this, take_slot())};
+  const LinkPlan& plan = link->plan_;
+  link->space_ = enter_sandbox_namespace();
+  Links inside;
+  enter_network_namespace(space_);
+
+  links_.add_veth(plan.gateway_name, LinkPlan::sandbox_name, link->space_);
+  const unsigned outer = links_.index_of(plan.gateway_name);
+  const unsigned inner = inside.index_of(LinkPlan::sandbox_name);
+  links_.add_address(outer, plan.gateway_address, LinkPlan::prefix_bits);
+  inside.add_address(inner, plan.sandbox_address, LinkPlan::prefix_bits);
+  ruleset_->admit(outer, plan);
+  link->index_ = outer;
+  links_.bring_up(outer);
+  inside.bring_up(inner);
+  links_.wait_until_running(outer);
+  link->listener_ = listen_on_link(outer, link->proxy());
+  return link;
+}
+
+Fd Gateway::isolated_sandbox() {
+  const NamespaceVisit visit;
+  return enter_sandbox_namespace();
+}
+
+}  // namespace postern

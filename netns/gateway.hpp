@@ -1,0 +1,75 @@
+#pragma once
+
+#include <cstdint>
+#include <deque>
+#include <memory>
+#include <optional>
+
+#include "base/fd.hpp"
+#include "netns/links.hpp"
+#include "netns/plan.hpp"
+#include "netns/ruleset.hpp"
+
+namespace postern {
+
+class Gateway;
+
+// A sandbox's network namespace and its one link. It must not outlive its gateway.
+class SandboxLink {
+ public:
+  SandboxLink(const SandboxLink&) = delete;
+  SandboxLink& operator=(const SandboxLink&) = delete;
+  ~SandboxLink();
+
+  const Fd& space() const { return space_; }
+  const LinkPlan& plan() const { return plan_; }
+  Endpoint proxy() const;
+
+  // The socket that listens at proxy(). It is bound to this very link, so it never accepts another
+  // sandbox's connection, not even one from a later holder of the same address.
+  Fd take_listener() { return std::move(listener_); }
+
+ private:
+  friend class Gateway;
+  SandboxLink(Gateway& gateway, unsigned slot) : gateway_(gateway), slot_(slot), plan_(plan_link(slot)) {}
+
+  Gateway& gateway_;
+  unsigned slot_;
+  LinkPlan plan_;
+  unsigned index_ = 0;  // Of the gateway's end, once the firewall admits it.
+  Fd space_;
+  Fd listener_;
+};
+
+// A network namespace with no uplink, in which the links of all sandboxes end.
+//
+// The thread that makes a Gateway moves into it and stays. From then on it has no way to the host's
+// network, and neither has anything that it starts, whatever goes wrong.
+class Gateway {
+ public:
+  explicit Gateway(uint16_t proxy_port, unsigned slots = LinkPlan::slot_count);
+  Gateway(const Gateway&) = delete;
+  Gateway& operator=(const Gateway&) = delete;
+
+  // A namespace from which TCP to the proxy's port on this link is all that passes.
+  std::unique_ptr<SandboxLink> connect_sandbox();
+
+  // A namespace with loopback only.
+  static Fd isolated_sandbox();
+
+  const Fd& space() const { return space_; }
+
+ private:
+  friend class SandboxLink;
+  unsigned take_slot();
+
+  uint16_t proxy_port_;
+  unsigned slots_;
+  Fd space_;
+  Links links_;
+  std::optional<Ruleset> ruleset_;  // Installed for the first link.
+  unsigned unused_from_ = 0;
+  std::deque<unsigned> freed_;
+};
+
+}  // namespace postern

@@ -1,0 +1,124 @@
+#include "netns/links.hpp"
+
+#include <linux/if.h>
+#include <linux/if_link.h>
+#include <linux/rtnetlink.h>
+#include <linux/veth.h>
+#include <sys/socket.h>
+
+#include <cerrno>
+#include <thread>
+
+#include "base/error.hpp"
+
+namespace postern {
+namespace {
+
+using namespace std::chrono_literals;
+
+constexpr uint16_t create = NLM_F_ACK | NLM_F_CREATE | NLM_F_EXCL;
+
+template <typename Header>
+Header& put_header(nlmsghdr* message) {
+  return *static_cast<Header*>(mnl_nlmsg_put_extra_header(message, sizeof(Header)));
+}
+
+void put_address(nlmsghdr* message, uint16_t type, const Address& address) {
+  mnl_attr_put(message, type, address.octets().size(), address.octets().data());
+}
+
+uint8_t family_of(const Address& address) { return address.is_v4() ? AF_INET : AF_INET6; }
+
+// One queue each way: the default is one for every processor, which is slow to set up.
+void describe_veth_end(nlmsghdr* message, const std::string& name) {
+  put_header<ifinfomsg>(message);
+  mnl_attr_put_strz(message, IFLA_IFNAME, name.c_str());
+  mnl_attr_put_u32(message, IFLA_NUM_TX_QUEUES, 1);
+  mnl_attr_put_u32(message, IFLA_NUM_RX_QUEUES, 1);
+}
+
+// By index, or by name if the index is 0.
+ifinfomsg get_link(Netlink& netlink, unsigned index, const std::string& name) {
+  NetlinkBatch batch;
+  nlmsghdr* message = batch.add(RTM_GETLINK, NLM_F_ACK);
+  put_header<ifinfomsg>(message).ifi_index = static_cast<int>(index);
+  if (index == 0) mnl_attr_put_strz(message, IFLA_IFNAME, name.c_str());
+  ifinfomsg link{};
+  netlink.transact(batch, "look up a link",
+                   [&](const nlmsghdr& reply) { link = *static_cast<const ifinfomsg*>(mnl_nlmsg_get_payload(&reply)); });
+  return link;
+}
+
+}  // namespace
+
+Links::Links() : netlink_(NETLINK_ROUTE) {}
+
+void Links::add_veth(const std::string& name, const std::string& peer_name, const Fd& peer_namespace) {
+  NetlinkBatch batch;
+  nlmsghdr* message = batch.add(RTM_NEWLINK, create);
+  describe_veth_end(message, name);
+  nlattr* info = mnl_attr_nest_start(message, IFLA_LINKINFO);
+  mnl_attr_put_strz(message, IFLA_INFO_KIND, "veth");
+  nlattr* data = mnl_attr_nest_start(message, IFLA_INFO_DATA);
+  nlattr* peer = mnl_attr_nest_start(message, VETH_INFO_PEER);
+  describe_veth_end(message, peer_name);
+  mnl_attr_put_u32(message, IFLA_NET_NS_FD, static_cast<uint32_t>(peer_namespace.get()));
+  mnl_attr_nest_end(message, peer);
+  mnl_attr_nest_end(message, data);
+  mnl_attr_nest_end(message, info);
+  netlink_.transact(batch, "create a veth pair (kernel module veth)");
+}
+
+void Links::remove_if_present(const std::string& name) {
+  NetlinkBatch batch;
+  nlmsghdr* message = batch.add(RTM_DELLINK, NLM_F_ACK);
+  put_header<ifinfomsg>(message);
+  mnl_attr_put_strz(message, IFLA_IFNAME, name.c_str());
+  try {
+    netlink_.transact(batch, "remove a link");
+  } catch (const SystemError& error) {
+    if (error.number() != ENODEV) throw;
+  }
+}
+
+unsigned Links::index_of(const std::string& name) { return static_cast<unsigned>(get_link(netlink_, 0, name).ifi_index); }
+
+void Links::add_address(unsigned link, const Address& address, unsigned prefix_bits) {
+  NetlinkBatch batch;
+  nlmsghdr* message = batch.add(RTM_NEWADDR, create);
+  put_header<ifaddrmsg>(message) = {family_of(address), static_cast<uint8_t>(prefix_bits), IFA_F_NODAD, RT_SCOPE_UNIVERSE, link};
+  put_address(message, IFA_LOCAL, address);
+  put_address(message, IFA_ADDRESS, address);
+  netlink_.transact(batch, "add the address " + address.text());
+}
+
+void Links::add_default_route(const Address& via) {
+  NetlinkBatch batch;
+  nlmsghdr* message = batch.add(RTM_NEWROUTE, create);
+  auto& route = put_header<rtmsg>(message);
+  route.rtm_family = family_of(via);
+  route.rtm_table = RT_TABLE_MAIN;
+  route.rtm_protocol = RTPROT_STATIC;
+  route.rtm_type = RTN_UNICAST;
+  put_address(message, RTA_GATEWAY, via);
+  netlink_.transact(batch, "add a default route");
+}
+
+void Links::bring_up(unsigned link) {
+  NetlinkBatch batch;
+  auto& header = put_header<ifinfomsg>(batch.add(RTM_NEWLINK, NLM_F_ACK));
+  header.ifi_index = static_cast<int>(link);
+  header.ifi_flags = IFF_UP;
+  header.ifi_change = IFF_UP;
+  netlink_.transact(batch, "bring a link up");
+}
+
+void Links::wait_until_running(unsigned link) {
+  const Deadline deadline = Clock::now() + 5s;
+  while ((get_link(netlink_, link, {}).ifi_flags & IFF_RUNNING) == 0) {
+    if (Clock::now() > deadline) throw SystemError("get a carrier on a link", ETIMEDOUT);
+    std::this_thread::sleep_for(100us);
+  }
+}
+
+}  // namespace postern

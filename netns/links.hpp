@@ -1,0 +1,34 @@
+#pragma once
+
+#include <string>
+
+#include "deny/address.hpp"
+#include "netns/netlink.hpp"
+
+namespace postern {
+
+// The links, addresses and routes of the network namespace that this object was made in. A link is
+// known by its index. Every method throws on failure.
+class Links {
+ public:
+  static constexpr unsigned loopback = 1;
+
+  Links();
+
+  // A veth pair, down, with its second end in another namespace.
+  void add_veth(const std::string& name, const std::string& peer_name, const Fd& peer_namespace);
+  void remove_if_present(const std::string& name);
+  unsigned index_of(const std::string& name);
+
+  void add_address(unsigned link, const Address& address, unsigned prefix_bits);
+  void add_default_route(const Address& via);
+  void bring_up(unsigned link);
+
+  // The kernel drops what is sent on a link until it has noticed the carrier, a moment after it is up.
+  void wait_until_running(unsigned link);
+
+ private:
+  Netlink netlink_;
+};
+
+}  // namespace postern

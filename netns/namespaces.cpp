@@ -1,0 +1,92 @@
+#include "netns/namespaces.hpp"
+
+#include <fcntl.h>
+#include <fmt/core.h>
+#include <linux/capability.h>
+#include <sched.h>
+#include <unistd.h>
+
+#include <cerrno>
+#include <cstdlib>
+
+#include "base/error.hpp"
+#include "base/file.hpp"
+#include "base/privilege.hpp"
+#include "netns/links.hpp"
+
+namespace postern {
+namespace {
+
+bool setting_is(const std::string& path, char value) { return exists(path) && read_file(path, 64).starts_with(value); }
+
+std::string user_namespace_advice(int error) {
+  if (setting_is("/proc/sys/kernel/apparmor_restrict_unprivileged_userns", '1')) {
+    return "AppArmor restricts user namespaces here: install the profile conf/apparmor/postern, or run as root";
+  }
+  if (setting_is("/proc/sys/kernel/unprivileged_userns_clone", '0')) {
+    return "set the sysctl kernel.unprivileged_userns_clone to 1, or run as root";
+  }
+  if (error == ENOSPC) return "raise the sysctl user.max_user_namespaces";
+  return "user namespaces seem to be forbidden here, as in a chroot or under a container's seccomp profile";
+}
+
+void enter_user_namespace() {
+  const uid_t user = ::geteuid();
+  const gid_t group = ::getegid();
+  // Never 0 inside, so that no program started from here keeps our capabilities.
+  const auto inside = [](unsigned id) { return id == 0 ? 1000 : id; };
+  try {
+    checked(::unshare(CLONE_NEWUSER), "create a user namespace");
+    write_setting("/proc/self/setgroups", "deny");
+    write_setting("/proc/self/uid_map", fmt::format("{} {} 1", inside(user), user));
+    write_setting("/proc/self/gid_map", fmt::format("{} {} 1", inside(group), group));
+  } catch (const SystemError& error) {
+    throw Error(fmt::format("{}; {}", error.what(), user_namespace_advice(error.number())));
+  }
+}
+
+}  // namespace
+
+void gain_namespace_privilege() {
+  const bool capable = has_capability(CAP_SYS_ADMIN) && has_capability(CAP_NET_ADMIN);
+  if (!is_host_root()) {
+    if (!capable || ::geteuid() == 0) enter_user_namespace();
+  } else if (!capable) {
+    throw Error("root lacks CAP_SYS_ADMIN or CAP_NET_ADMIN here, as in a container; grant both, or run as an ordinary user");
+  }
+}
+
+Fd current_network_namespace() { return open_file("/proc/thread-self/ns/net", O_RDONLY); }
+
+Fd enter_new_network_namespace() {
+  if (::unshare(CLONE_NEWNET) != 0) {
+    const SystemError error{"create a network namespace", errno};
+    throw Error(fmt::format("{}; {}", error.what(),
+                            error.number() == ENOSPC ? "raise the sysctl user.max_net_namespaces"
+                                                     : user_namespace_advice(error.number())));
+  }
+  Links{}.bring_up(Links::loopback);
+  return current_network_namespace();
+}
+
+void enter_network_namespace(const Fd& space) { checked(::setns(space.get(), CLONE_NEWNET), "enter a network namespace"); }
+
+ino_t namespace_id(const Fd& space) { return stamp_of(space).inode; }
+
+void set_network_setting(const std::string& name, const std::string& value) {
+  if (name.starts_with("ipv6/") && !exists("/proc/sys/net/ipv6")) return;
+  try {
+    write_setting("/proc/sys/net/" + name, value);
+  } catch (const SystemError& error) {
+    if (error.number() != EROFS) throw;
+    throw Error(fmt::format("{}; /proc is masked, as in a container: start that with an unmasked /proc "
+                            "(Docker: --security-opt systempaths=unconfined)", error.what()));
+  }
+}
+
+NamespaceVisit::~NamespaceVisit() {
+  // A thread that is stranded in the wrong namespace must not go on to build anything.
+  if (::setns(home_.get(), CLONE_NEWNET) != 0) std::abort();
+}
+
+}  // namespace postern

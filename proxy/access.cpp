@@ -1,0 +1,96 @@
+#include "proxy/access.hpp"
+
+#include <algorithm>
+
+#include "base/error.hpp"
+#include "proxy/http/request.hpp"
+
+namespace postern {
+
+std::string Caller::run() const {
+  if (link) return link->id;
+  return grant ? grant->grant.run : "";
+}
+
+bool Access::serves(const Address& client) const {
+  return settings_.clients.empty() || any_contains(settings_.clients, client);
+}
+
+std::shared_ptr<const CheckedGrant> Access::check_grant(const std::string& token) {
+  if (const auto known = checked_grants_.find(token); known != checked_grants_.end()) return known->second;
+  auto grant = verify_grant(token, settings_.grant_keys);
+  if (!grant) return nullptr;
+  ListReader reader{{settings_.lists.default_ports}};
+  try {
+    reader.add_rules(grant->rules, "grant");
+  } catch (const Error&) {
+    return nullptr;
+  }
+  const size_t weight = grant->rules.size() + 50;  // A list has a cost of its own, about that of 50 rules.
+  if (cached_grant_rules_ + weight > max_cached_grant_rules) {
+    checked_grants_.clear();
+    cached_grant_rules_ = 0;
+  }
+  cached_grant_rules_ += weight;
+  return checked_grants_[token] = std::make_shared<CheckedGrant>(CheckedGrant{std::move(*grant), reader.finish()});
+}
+
+Reason Access::identify(Caller& caller, std::optional<std::string_view> proxy_authorization, WallTime now) {
+  caller.grant = nullptr;
+  caller.usage = nullptr;
+  // Whoever shows a bad grant gets nothing, not even what the shared list gives to everyone.
+  if (proxy_authorization && !settings_.grant_keys.empty()) {
+    const auto token = proxy_password(*proxy_authorization);
+    auto checked = token ? check_grant(*token) : nullptr;
+    if (!checked || checked->grant.client.value_or(caller.address) != caller.address) return Reason::grant_invalid;
+    caller.grant = std::move(checked);
+  }
+  if (const Reason reason = standing(caller, now); reason != Reason::listed) return reason;
+
+  const ProxyLimits& limits = settings_.limits;
+  if (!limits.upload_budget && !limits.download_budget && !(caller.grant && caller.grant->grant.budget)) return Reason::listed;
+  const std::string run = caller.run();
+  const std::string key = run.empty() ? '@' + caller.address.text() : run;
+  if (budgets_.size() >= max_budgets && !budgets_.contains(key)) return Reason::overloaded;
+  std::shared_ptr<Usage>& usage = budgets_[key];
+  if (!usage) usage = std::make_shared<Usage>();
+  usage->keep_until = std::max<WallTime>(usage->keep_until, caller.grant ? caller.grant->grant.expires : now + budget_memory);
+  caller.usage = usage;
+  if (caller.link) caller.link->usage = usage;
+  return spend(caller, Flow::up, 0) ? Reason::listed : Reason::over_budget;
+}
+
+Reason Access::standing(const Caller& caller, WallTime now) const {
+  if (caller.grant) return now < caller.grant->grant.expires ? Reason::listed : Reason::grant_expired;
+  if (settings_.require_grant && !lists_.by_client.contains(caller.address)) return Reason::grant_required;
+  return Reason::listed;
+}
+
+Policy Access::policy_for(const Caller& caller) const {
+  Policy policy{tiers_, {lists_.shared.get()}};
+  if (const auto own = lists_.by_client.find(caller.address); own != lists_.by_client.end()) {
+    policy.lists.push_back(own->second.get());
+  }
+  if (caller.grant) policy.lists.push_back(caller.grant->rules.get());
+  if (caller.link) {
+    policy.lists.push_back(caller.link->rules.get());
+    policy.learning_allows_public_hosts = caller.link->learning;
+  }
+  return policy;
+}
+
+bool Access::spend(const Caller& caller, Flow flow, size_t bytes) const {
+  if (!caller.usage) return true;
+  Usage& usage = *caller.usage;
+  // What does not fit is charged though it is not relayed, so that the run stays over its budget.
+  (flow == Flow::up ? usage.up : usage.down) += bytes;
+  const auto fits = [](uint64_t used, const std::optional<uint64_t>& budget) { return !budget || used <= *budget; };
+  return fits(usage.up, settings_.limits.upload_budget) && fits(usage.down, settings_.limits.download_budget) &&
+         (!caller.grant || fits(usage.up + usage.down, caller.grant->grant.budget));
+}
+
+void Access::forget_old_budgets(WallTime now) {
+  std::erase_if(budgets_, [&](const auto& entry) { return entry.second.use_count() == 1 && entry.second->keep_until <= now; });
+}
+
+}  // namespace postern

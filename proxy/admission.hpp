@@ -1,0 +1,50 @@
+#pragma once
+
+#include <cstddef>
+#include <map>
+#include <memory>
+#include <variant>
+
+#include "deny/address.hpp"
+#include "deny/reason.hpp"
+
+namespace postern {
+
+// Counts client connections, overall and for each client address.
+//
+// The last sixteenth of the places is kept for clients that hold few, so that no one client can take
+// them all, however the two limits compare.
+class Admission {
+ public:
+  struct Leave {
+    Address client;
+    void operator()(Admission* admission) const { admission->leave(client); }
+  };
+  using Place = std::unique_ptr<Admission, Leave>;
+
+  Admission(size_t overall, size_t per_client) : overall_(overall), per_client_(per_client) {}
+
+  // A place, client_limit or overloaded.
+  std::variant<Place, Reason> enter(const Address& client);
+
+  size_t open() const { return open_; }
+  size_t limit() const { return overall_; }
+
+ private:
+  void leave(const Address& client);
+
+  size_t overall_;
+  size_t per_client_;
+  size_t open_ = 0;
+  std::map<Address, size_t> held_;
+};
+
+// How the process's descriptors are shared out.
+struct DescriptorBudget {
+  size_t connections;  // Two descriptors each.
+  size_t pooled;       // Idle upstream connections.
+  size_t turned_away;  // Connections over a limit, for as long as it takes to tell them so.
+};
+DescriptorBudget share_descriptors(size_t descriptor_limit);
+
+}  // namespace postern

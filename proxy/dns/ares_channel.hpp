@@ -1,0 +1,54 @@
+#pragma once
+
+#include <chrono>
+#include <functional>
+#include <map>
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "deny/address.hpp"
+#include "proxy/io/asio.hpp"
+
+struct ares_channeldata;
+
+namespace postern {
+
+struct DnsReply {
+  enum class Status { found, nothing, timed_out, failed };
+
+  Status status = Status::failed;
+  std::vector<Address> addresses{};
+  std::chrono::seconds ttl{};
+  std::string problem{};
+};
+
+// c-ares, driven by the event loop. It asks for exactly the name given: no search domains, no hosts file.
+class AresChannel {
+ public:
+  static constexpr size_t max_addresses = 32;  // For each family.
+
+  // With no `servers`, those in /etc/resolv.conf.
+  AresChannel(asio::io_context& loop, const std::vector<Endpoint>& servers);
+  AresChannel(const AresChannel&) = delete;
+  AresChannel& operator=(const AresChannel&) = delete;
+  ~AresChannel();
+
+  // `done` is called later from the loop, unless the channel is destroyed first.
+  void query(const std::string& name, int family, std::function<void(DnsReply)> done);
+
+ private:
+  struct Watch;
+
+  void set_interest(int socket, bool read, bool write);
+  void arm(const std::shared_ptr<Watch>& watch, Descriptor::wait_type what);
+  void process(int readable, int writable);
+  void arm_timer();
+
+  asio::io_context& loop_;
+  ares_channeldata* channel_ = nullptr;
+  std::map<int, std::shared_ptr<Watch>> watches_;
+  std::shared_ptr<asio::steady_timer> timer_;
+};
+
+}  // namespace postern

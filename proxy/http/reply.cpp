@@ -1,0 +1,43 @@
+#include "proxy/http/reply.hpp"
+
+#include <fmt/core.h>
+
+#include <boost/beast/http/status.hpp>
+
+#include "allowlist/policy.hpp"
+#include "base/text.hpp"
+
+namespace postern {
+namespace {
+
+std::string remedy(Reason reason, const std::optional<Target>& target) {
+  if (reason == Reason::ssrf_floor) return "; nothing allows it";
+  if (reason == Reason::excepted) return "; only removing that exception would allow it";
+  const std::string flag = target ? flag_that_allows(*target, reason) : "";
+  if (flag.empty()) return {};
+  const bool is_rule = reason != Reason::private_address;
+  return fmt::format("; {}{} would allow it", flag, is_rule ? " (or that rule in the allowlist)" : "");
+}
+
+}  // namespace
+
+std::string Reply::to_bytes(bool keep_alive, bool head_only) const {
+  namespace http = boost::beast::http;
+  const std::string_view phrase = http::obsolete_reason(http::int_to_status(static_cast<unsigned>(status)));
+  return fmt::format("HTTP/1.1 {} {}\r\n{}Content-Length: {}\r\nConnection: {}\r\n\r\n{}", status, phrase, fields,
+                     body.size(), keep_alive ? "keep-alive" : "close", head_only ? std::string_view{} : body);
+}
+
+Reply explain(Reason reason, const std::optional<Target>& target, std::string_view detail) {
+  const ReasonInfo& info = describe(reason);
+  Reply reply{info.status};
+  reply.body = fmt::format("postern: {}: {}{}{}{}\n", info.token, target ? target->text() + ": " : "", info.message,
+                           detail.empty() ? "" : ": " + printable(detail), remedy(reason, target));
+  reply.fields += fmt::format("Proxy-Status: postern; error={}; details=\"{}\"\r\n", info.proxy_error, info.token);
+  reply.fields += "Cache-Control: no-store\r\n";
+  if (info.status == 407) reply.fields += "Proxy-Authenticate: Basic realm=\"postern\"\r\n";
+  if (info.status == 429 || info.status == 503) reply.fields += "Retry-After: 1\r\n";
+  return reply;
+}
+
+}  // namespace postern

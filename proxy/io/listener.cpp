@@ -1,0 +1,93 @@
+#include "proxy/io/listener.hpp"
+
+#include <netinet/in.h>
+#include <sys/socket.h>
+
+#include <cerrno>
+
+#include "base/error.hpp"
+#include "deny/socket_address.hpp"
+#include "proxy/io/stream.hpp"
+
+namespace postern {
+namespace {
+
+constexpr int accepts_per_turn = 32;
+constexpr std::chrono::milliseconds shortage_pause{50};
+
+Fd bind_and_listen(const Endpoint& endpoint) {
+  const SocketAddress address{endpoint};
+  const std::string where = endpoint.text();
+  Fd socket{checked(::socket(address.family(), SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0), "listen on", where)};
+  const int on = 1;
+  const int off = 0;
+  ::setsockopt(socket.get(), SOL_SOCKET, SO_REUSEADDR, &on, sizeof on);
+  if (!endpoint.address.is_v4()) ::setsockopt(socket.get(), IPPROTO_IPV6, IPV6_V6ONLY, &off, sizeof off);
+  checked(::bind(socket.get(), address.get(), address.size()), "listen on", where);
+  checked(::listen(socket.get(), 65535), "listen on", where);
+  return socket;
+}
+
+}  // namespace
+
+Fd listen_at(const Endpoint& endpoint) {
+  try {
+    return bind_and_listen(endpoint);
+  } catch (const SystemError& error) {
+    const bool lacks_ipv6 = error.number() == EAFNOSUPPORT || error.number() == EADDRNOTAVAIL;
+    if (!lacks_ipv6 || endpoint.address != Address{}) throw;
+    return bind_and_listen({Address::v4(0), endpoint.port});
+  }
+}
+
+Endpoint local_endpoint(const Fd& socket) {
+  sockaddr_storage storage{};
+  socklen_t size = sizeof storage;
+  auto* address = reinterpret_cast<sockaddr*>(&storage);
+  checked(::getsockname(socket.get(), address, &size), "find a socket's address");
+  return to_endpoint(address).value();
+}
+
+struct Listener::State {
+  Descriptor socket;
+  Handler handler;
+  Wakeup pause;
+
+  // False if descriptors or memory have run out. Connections then wait in the kernel's queue.
+  bool accept_some() {
+    for (int count = 0; count < accepts_per_turn; ++count) {
+      sockaddr_storage storage{};
+      socklen_t size = sizeof storage;
+      auto* address = reinterpret_cast<sockaddr*>(&storage);
+      Fd accepted{::accept4(socket.native_handle(), address, &size, SOCK_CLOEXEC | SOCK_NONBLOCK)};
+      if (!accepted) return errno == EAGAIN || errno == ECONNABORTED || errno == EINTR;
+      try {
+        handler(std::move(accepted), to_endpoint(address).value().address);
+      } catch (const std::exception&) {
+        return false;
+      }
+    }
+    return true;
+  }
+};
+
+Task<void> Listener::accept_all(std::shared_ptr<State> state) {
+  while (state->socket.is_open()) {
+    co_await until_ready(state->socket, Descriptor::wait_read);
+    if (!state->socket.is_open() || state->accept_some()) continue;
+    co_await state->pause.wait(Clock::now() + shortage_pause);
+  }
+}
+
+Listener::Listener(asio::io_context& loop, Fd socket, Handler handler) {
+  tune_socket(socket.get());
+  state_ = std::make_shared<State>(State{adopt(loop, std::move(socket)), std::move(handler), Wakeup{loop}});
+  start_task(loop, accept_all(state_), end_loop_on_failure);
+}
+
+Listener::~Listener() {
+  boost::system::error_code ignored;
+  state_->socket.close(ignored);
+}
+
+}  // namespace postern

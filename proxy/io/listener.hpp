@@ -1,0 +1,34 @@
+#pragma once
+
+#include <functional>
+#include <memory>
+
+#include "deny/address.hpp"
+#include "proxy/io/asio.hpp"
+
+namespace postern {
+
+// A listening socket. "[::]" also takes IPv4, and takes only IPv4 where IPv6 is switched off.
+Fd listen_at(const Endpoint& endpoint);
+
+// Where a socket is bound. This tells the port that the kernel chose for port 0.
+Endpoint local_endpoint(const Fd& socket);
+
+// Accepts connections until it is destroyed, which closes the socket.
+class Listener {
+ public:
+  using Handler = std::function<void(Fd socket, const Address& client)>;
+
+  Listener(asio::io_context& loop, Fd socket, Handler handler);
+  Listener(const Listener&) = delete;
+  Listener& operator=(const Listener&) = delete;
+  ~Listener();
+
+ private:
+  struct State;
+  static Task<void> accept_all(std::shared_ptr<State> state);
+
+  std::shared_ptr<State> state_;
+};
+
+}  // namespace postern

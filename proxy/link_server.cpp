@@ -1,0 +1,99 @@
+#include "proxy/link_server.hpp"
+
+#include <map>
+
+#include "base/error.hpp"
+#include "proxy/io/listener.hpp"
+#include "proxy/session.hpp"
+
+namespace postern {
+namespace {
+
+using Words = std::vector<std::string>;
+
+// A workload may write its last bytes and exit at once. They get this long to pass.
+constexpr std::chrono::seconds last_bytes_time{1};
+constexpr std::chrono::seconds message_time{10};
+
+struct Link {
+  std::shared_ptr<LinkedRun> run;
+  std::unique_ptr<Listener> listener;
+};
+
+class LinkServer {
+ public:
+  LinkServer(Engine& engine, const Channel& channel) : engine_(engine), channel_(channel) {}
+
+  Task<void> serve() {
+    Descriptor watch = adopt(engine_.loop(), duplicate(channel_.fd()));
+    for (;;) {
+      co_await until_ready(watch, Descriptor::wait_read);
+      if (!wait_readable(channel_.fd(), Clock::now())) continue;
+      std::optional<Message> order = channel_.receive(Clock::now() + message_time);
+      if (!order) break;
+      Words answer;
+      if (order->is("attach")) {
+        answer = attach(*order);
+      } else {
+        answer = co_await detach(order->word(1));
+      }
+      if (!channel_.send(answer)) break;
+    }
+    links_.clear();
+    const Engine::Filter all = [](const Session&) { return true; };
+    co_await engine_.stop_all(all, Reason::shutting_down);
+  }
+
+ private:
+  Words attach(Message& order) {
+    try {
+      const auto run = std::make_shared<LinkedRun>();
+      run->id = order.word(1);
+      run->learning = order.word(2) == "learning";
+      if (links_.contains(run->id)) throw Error("the run id " + run->id + " is in use");
+      ListReader reader{engine_.settings().lists};
+      reader.add_rules({order.words.begin() + 3, order.words.end()}, "run");
+      run->rules = reader.finish();
+      const auto accept = [this, run](Fd socket, const Address& client) { engine_.accept(std::move(socket), {client, run}); };
+      links_[run->id] = {run, std::make_unique<Listener>(engine_.loop(), std::move(order.descriptors.at(0)), accept)};
+      return {"attached"};
+    } catch (const Error& error) {
+      return {"failed", error.what()};
+    }
+  }
+
+  Task<Words> detach(std::string id) {
+    const std::shared_ptr<LinkedRun> run = links_.at(id).run;
+    links_.erase(id);
+    const Engine::Filter its_own = [run](const Session& session) { return session.caller().link == run; };
+    const Engine::Filter sending = [its_own](const Session& session) { return its_own(session) && session.is_sending(); };
+    co_await engine_.wait_until_none(sending, Clock::now() + last_bytes_time);
+    co_await engine_.stop_all(its_own, Reason::client_closed);
+    co_return report(run->traffic.traffic());
+  }
+
+  static Words report(const Traffic& traffic) {
+    Words words{"traffic", std::to_string(traffic.left_out)};
+    for (const Traffic::Destination& destination : traffic.destinations) {
+      words.push_back(destination.target.text());
+      words.emplace_back(token(destination.reason));
+      words.push_back(std::to_string(destination.requests));
+    }
+    return words;
+  }
+
+  Engine& engine_;
+  const Channel& channel_;
+  std::map<std::string, Link> links_;
+};
+
+}  // namespace
+
+void serve_links(const Channel& channel, const ProxySettings& settings, std::shared_ptr<const Allowlist> shared, Fd audit) {
+  MessageLog messages;
+  Engine engine{settings, {std::move(shared)}, {std::move(audit)}, messages};
+  LinkServer server{engine, channel};
+  engine.run(server.serve());
+}
+
+}  // namespace postern

@@ -1,0 +1,17 @@
+#pragma once
+
+#include <memory>
+
+#include "base/channel.hpp"
+#include "proxy/settings.hpp"
+
+namespace postern {
+
+// The child's side of ProxyProcess. It serves the listeners that arrive on `channel`, until that closes.
+//
+//   attach RUN enforcing|learning RULE... + listener   ->  attached
+//   detach RUN                                         ->  traffic LEFT_OUT (TARGET REASON REQUESTS)...
+//   either                                             ->  failed MESSAGE
+void serve_links(const Channel& channel, const ProxySettings& settings, std::shared_ptr<const Allowlist> shared, Fd audit);
+
+}  // namespace postern

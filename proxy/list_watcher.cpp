@@ -1,0 +1,85 @@
+#include "proxy/list_watcher.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "base/error.hpp"
+
+namespace postern {
+namespace {
+
+struct BeingWritten {
+  std::string path;
+};
+
+template <typename Stamps>
+bool any_changed(const Stamps& stamps) {
+  return std::ranges::any_of(stamps, [](const auto& file) { return stamp_of(file.first) != file.second; });
+}
+
+template <typename Stamps>
+bool any_vanished(const Stamps& stamps) {
+  return std::ranges::any_of(stamps, [](const auto& file) { return file.second && !exists(file.first); });
+}
+
+}  // namespace
+
+std::string ListWatcher::read(const std::string& path, Stamps& stamps) {
+  if (const auto piped = piped_.find(path); piped != piped_.end()) return piped->second;
+  const auto stamp = stamp_of(path);
+  if (is_first_ && recipe_.may_read_pipes && stamp && !stamp->regular) {
+    return piped_[path] = read_file(path, ListReader::max_file_bytes);
+  }
+  // If reading fails, this stamp, which no file has, makes every poll try again.
+  stamps[path] = stamp ? std::optional{FileStamp{}} : std::nullopt;
+  auto version = writers_.read_if_settled(path, ListReader::max_file_bytes);
+  if (!version) throw BeingWritten{path};  // NOLINT(hicpp-exception-baseclass): not an error of the list.
+  stamps[path] = version->stamp;
+  return std::move(version->bytes);
+}
+
+LoadedList ListWatcher::load(Stamps& stamps) {
+  try {
+    ListReader reader{recipe_.settings, recipe_.tiers, [&](const std::string& path) { return read(path, stamps); }};
+    for (const std::string& path : recipe_.files) reader.add_file(path);
+    reader.add_rules(recipe_.rules, "--allow");
+    return {reader.finish(), {}, reader.warnings()};
+  } catch (const std::exception& error) {
+    return {nullptr, error.what()};
+  }
+}
+
+std::optional<LoadedList> ListWatcher::poll(Deadline now) {
+  if (!forced_ && !any_changed(stamps_)) {
+    changed_since_.reset();
+    return std::nullopt;
+  }
+  if (!changed_since_) changed_since_ = now;
+  const bool patient = now - *changed_since_ < missing_patience;
+  if (patient && any_vanished(stamps_)) return std::nullopt;
+
+  LoadedList loaded;
+  try {
+    Stamps stamps;
+    loaded = load(stamps);
+    // Files that change together, as a ConfigMap's do, are loaded together. And a file that vanished
+    // just now gets the same patience as one that was gone before we began.
+    if (patient && !is_first_ && (stamps.size() > 1 || !loaded.list) && (any_changed(stamps) || any_vanished(stamps_))) {
+      return std::nullopt;
+    }
+    stamps_ = std::move(stamps);
+    changed_since_.reset();
+  } catch (const BeingWritten& busy) {
+    if (now - *changed_since_ < writer_patience) return std::nullopt;
+    loaded.error = fmt::format("a writer has held {} open for over {} s; close it, or replace the file by a rename",
+                               busy.path, writer_patience.count());
+  }
+  const bool is_news = loaded.list || forced_ || loaded.error != last_error_;
+  last_error_ = loaded.error;
+  forced_ = false;
+  is_first_ = false;
+  return is_news ? std::optional{std::move(loaded)} : std::nullopt;
+}
+
+}  // namespace postern

@@ -1,0 +1,162 @@
+#include "proxy/log_writer.hpp"
+
+#include <fcntl.h>
+#include <fmt/core.h>
+#include <poll.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <atomic>
+#include <cerrno>
+#include <condition_variable>
+#include <mutex>
+#include <utility>
+
+#include "base/error.hpp"
+#include "base/file.hpp"
+
+namespace postern {
+namespace {
+
+using namespace std::chrono_literals;
+
+constexpr auto gathering_time = 2ms;  // Under load, many lines then share one write.
+constexpr auto retry_time = 200ms;
+constexpr size_t write_bytes = 65536;
+
+uint64_t count_lines(std::string_view text) { return static_cast<uint64_t>(std::ranges::count(text, '\n')); }
+
+}  // namespace
+
+struct LogWriter::State {
+  Fd file;  // The thread's alone.
+  Options options;
+
+  std::mutex mutex;
+  std::condition_variable changed;
+  std::string queue;
+  uint64_t unreported = 0;  // Dropped since the last gap line.
+  bool reopen_wanted = false;
+  bool gathering = false;  // The thread will look at the queue soon, without being woken.
+  bool closing = false;
+  bool finished = false;
+  bool abandoned = false;  // The owner has left, and `complain` with it.
+
+  std::atomic<uint64_t> lost = 0;
+  std::atomic<uint64_t> in_hand = 0;  // Lines that the thread has taken and not yet written.
+  std::atomic<bool> failing = false;
+
+  void complain(const std::string& problem) {
+    const std::lock_guard lock{mutex};
+    if (!abandoned) options.complain(problem);
+  }
+
+  // True if the file is now another one.
+  bool reopen_if_wanted() {
+    std::unique_lock lock{mutex};
+    if (!std::exchange(reopen_wanted, false) || options.path.empty()) return false;
+    lock.unlock();
+    try {
+      file = open_file(options.path, O_WRONLY | O_APPEND | O_CREAT | O_NONBLOCK, 0640);
+      return true;
+    } catch (const Error& error) {
+      complain(fmt::format("{}; still writing to the old file", error.what()));
+      return false;
+    }
+  }
+
+  void write_out(std::string_view batch) {
+    for (size_t done = 0; done < batch.size();) {
+      // A new file gets the whole of a line that the old one got part of.
+      if (reopen_if_wanted()) done = batch.substr(0, done).rfind('\n') + 1;
+      std::string_view piece = batch.substr(done, write_bytes);
+      if (const size_t end = piece.rfind('\n'); end != std::string_view::npos) piece = piece.substr(0, end + 1);
+      const ssize_t written = ::write(file.get(), piece.data(), piece.size());
+      if (written >= 0) {
+        in_hand -= count_lines(piece.substr(0, static_cast<size_t>(written)));
+        done += static_cast<size_t>(written);
+        if (failing.exchange(false)) complain("writing works again");
+      } else if (errno == EAGAIN) {
+        wait_for(file.get(), POLLOUT, Clock::now() + retry_time);
+      } else if (errno != EINTR) {
+        const SystemError error{"write", errno};
+        if (!failing.exchange(true)) complain(fmt::format("{}; records wait in memory", error.what()));
+        std::this_thread::sleep_for(retry_time);
+        const std::lock_guard lock{mutex};
+        if (abandoned) return;
+      }
+    }
+  }
+
+  void run() {
+    std::unique_lock lock{mutex};
+    while (!abandoned && !(closing && queue.empty() && unreported == 0)) {
+      changed.wait(lock, [&] { return !queue.empty() || unreported > 0 || reopen_wanted || closing; });
+      std::string batch = std::exchange(queue, {});
+      if (unreported > 0) batch += options.gap_line(std::exchange(unreported, 0));
+      in_hand = count_lines(batch);
+      lock.unlock();
+      reopen_if_wanted();
+      write_out(batch);
+      lock.lock();
+      gathering = true;
+      changed.wait_for(lock, gathering_time, [&] { return closing; });
+      gathering = false;
+    }
+    finished = true;
+    changed.notify_all();
+  }
+};
+
+LogWriter::LogWriter(Fd file, Options options) : state_(std::make_shared<State>()) {
+  state_->file = std::move(file);
+  state_->options = std::move(options);
+  thread_ = std::thread{[state = state_] { state->run(); }};
+}
+
+LogWriter::~LogWriter() {
+  State& state = *state_;
+  std::unique_lock lock{state.mutex};
+  state.closing = true;
+  state.changed.notify_all();
+  state.abandoned = !state.changed.wait_for(lock, flush_time, [&] { return state.finished; });
+  const uint64_t lost = state.lost + state.in_hand + count_lines(state.queue);
+  if (lost > 0) state.options.complain(fmt::format("{} records were lost", lost));
+  if (state.abandoned) {
+    thread_.detach();
+  } else {
+    lock.unlock();
+    thread_.join();
+  }
+}
+
+void LogWriter::write(std::string_view line) {
+  State& state = *state_;
+  const std::lock_guard lock{state.mutex};
+  if (state.queue.empty() && !state.gathering) state.changed.notify_all();
+  if (state.unreported == 0 && state.queue.size() + line.size() <= state.options.queue_bytes) {
+    state.queue += line;
+    return;
+  }
+  ++state.lost;
+  if (state.unreported++ == 0) state.options.complain("it is not keeping up; records are being lost and counted");
+}
+
+void LogWriter::reopen() {
+  const std::lock_guard lock{state_->mutex};
+  state_->reopen_wanted = true;
+  state_->changed.notify_all();
+}
+
+uint64_t LogWriter::lost() const { return state_->lost; }
+
+bool LogWriter::is_failing() const { return state_->failing; }
+
+Fd open_log(const std::string& path) {
+  // By name, standard output cannot be opened if it is a socket, as under systemd.
+  if (path == "-" || path == "/dev/stdout") return duplicate(STDOUT_FILENO);
+  if (path == "/dev/stderr") return duplicate(STDERR_FILENO);
+  return open_file(path, O_WRONLY | O_APPEND | O_CREAT, 0640);
+}
+
+}  // namespace postern

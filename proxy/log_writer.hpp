@@ -1,0 +1,53 @@
+#pragma once
+
+#include <chrono>
+#include <cstdint>
+#include <functional>
+#include <memory>
+#include <string>
+#include <string_view>
+#include <thread>
+
+#include "base/fd.hpp"
+
+namespace postern {
+
+// Writes lines from a thread of its own, so that a slow or full log never holds anyone up.
+//
+// Lines wait in a bounded queue, and a failed write is tried again. Lines that find the queue full are
+// dropped and counted, and the log gets a line that says how many, where they would have stood.
+class LogWriter {
+ public:
+  static constexpr size_t default_queue_bytes = size_t{16} << 20;
+  static constexpr std::chrono::seconds flush_time{2};
+
+  struct Options {
+    std::string path{};  // Where reopen() opens it again. Empty if it cannot.
+    std::function<std::string(uint64_t lost)> gap_line;
+    std::function<void(const std::string&)> complain = [](const std::string&) {};  // From any thread.
+    size_t queue_bytes = default_queue_bytes;
+  };
+
+  LogWriter(Fd file, Options options);
+  LogWriter(const LogWriter&) = delete;
+  LogWriter& operator=(const LogWriter&) = delete;
+  // Waits up to flush_time for the queue to empty, and complains of what is left.
+  ~LogWriter();
+
+  // From any thread. `line` ends in a line feed.
+  void write(std::string_view line);
+  void reopen();
+
+  uint64_t lost() const;
+  bool is_failing() const;
+
+ private:
+  struct State;
+  std::shared_ptr<State> state_;  // Shared, since the thread may be stuck in a write when we leave.
+  std::thread thread_;
+};
+
+// Opens a log for appending. "-" is standard output.
+Fd open_log(const std::string& path);
+
+}  // namespace postern

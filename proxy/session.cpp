@@ -1,0 +1,153 @@
+#include "proxy/session.hpp"
+
+#include <fmt/core.h>
+#include <sys/socket.h>
+
+#include "proxy/http/reply.hpp"
+
+namespace postern {
+namespace {
+
+// Why a request that was allowed is so no longer, or `listed`.
+Verdict judge_again(const Policy& policy, const AuditRecord& record) {
+  const Decision decision = policy.decide(*record.target);
+  if (!decision.admitted) return decision.verdict;
+  if (record.address) {
+    const VettedAnswers vetted = policy.vet(*decision.admitted, {&*record.address, 1});
+    if (vetted.usable.empty()) return vetted.refusal;
+  }
+  if (record.server_name && !policy.decide({*record.server_name, record.target->port}).admitted) return {Reason::sni_mismatch};
+  return decision.verdict;
+}
+
+}  // namespace
+
+Session::Session(Engine& engine, Fd socket, Caller caller)
+    : engine_(engine),
+      client_(adopt(engine.loop(), std::move(socket))),
+      upstream_(Descriptor{engine.loop()}),
+      caller_(std::move(caller)),
+      wakeup_(std::make_shared<Wakeup>(engine.loop())),
+      serial_(engine.metrics().connections_accepted) {}
+
+void Session::begin_request() {
+  record_.emplace();
+  record_->time = std::chrono::system_clock::now();
+  record_->client = caller_.address;
+  began_ = Clock::now();
+  allowed_ = reached_ = announced_ = false;
+  caller_.grant = nullptr;
+}
+
+void Session::write_record(bool still_open) {
+  record_->run = caller_.run();
+  record_->still_open = still_open;
+  record_->duration = std::chrono::duration_cast<std::chrono::milliseconds>(Clock::now() - began_);
+  engine_.write_audit(*record_);
+}
+
+void Session::end_request(Reason outcome) {
+  // What failed before any decision must not be logged as allowed.
+  if (!allowed_ && !is_refusal(outcome)) outcome = Reason::bad_request;
+  record_->outcome = outcome;
+  write_record(false);
+  ++engine_.metrics().requests.at(static_cast<size_t>(outcome));
+  if (caller_.link && record_->target) {
+    TrafficCounter& traffic = caller_.link->traffic;
+    const Reason reason = reached_ && !is_refusal(outcome) ? Reason::listed : outcome;
+    if (record_->server_name) traffic.count({*record_->server_name, record_->target->port}, reason);
+    if (!record_->server_name || reason != Reason::sni_mismatch) traffic.count(*record_->target, reason);
+  }
+  record_.reset();
+  allowed_ = false;
+}
+
+std::string Session::pool_owner() const {
+  return fmt::format("{} {} {} {}", caller_.run(), caller_.address.text(), record_->target->text(), private_upstreams_ ? serial_ : 0);
+}
+
+void Session::expire_in(Clock::duration time, Reason reason) {
+  deadline_ = Clock::now() + time;
+  on_deadline_ = reason;
+}
+
+bool Session::account(Flow flow, size_t bytes) {
+  if (!engine_.access().spend(caller_, flow, bytes)) stop(Reason::over_budget);
+  if (stopped_) return false;
+  (flow == Flow::up ? record_->bytes_up : record_->bytes_down) += bytes;
+  (flow == Flow::up ? engine_.metrics().bytes_up : engine_.metrics().bytes_down) += bytes;
+  if (on_deadline_ == Reason::idle_timeout) expire_in(limits().idle_time, Reason::idle_timeout);
+  return true;
+}
+
+void Session::start_sending(Task<void> task) {
+  sending_ = true;
+  start_task(engine_.loop(), std::move(task), [self = shared_from_this()](const std::exception_ptr& failure) {
+    if (failure) {
+      self->engine_.report(failure);
+      self->stop(Reason::overloaded);
+    }
+    self->sending_ = false;
+    self->wakeup_->notify();
+  });
+}
+
+Task<void> Session::join_sending() {
+  while (sending_) co_await wakeup_->wait();
+}
+
+void Session::stop(Reason reason) {
+  if (!stopped_) stopped_ = reason;
+  client_.interrupt();
+  upstream_.interrupt();
+  wakeup_->notify();
+}
+
+void Session::resume_client() {
+  if (!abandoned_) client_.resume();
+}
+
+void Session::abandon(Reason reason) {
+  abandoned_ = true;
+  stop(reason);
+}
+
+void Session::fail(const std::exception_ptr& failure) {
+  engine_.report(failure);
+  abandon(Reason::overloaded);
+  if (record_) end_request(Reason::overloaded);
+  client_.reset();
+  upstream_.reset();
+}
+
+void Session::turn_away_at_once(Reason reason) {
+  begin_request();
+  record_->status = describe(reason).status;
+  end_request(reason);
+  const std::string reply = explain(reason, std::nullopt, {}).to_bytes(false);
+  Descriptor socket = client_.detach();
+  ::send(socket.native_handle(), reply.data(), reply.size(), MSG_NOSIGNAL);
+  ::recv(socket.native_handle(), nullptr, limits().head_bytes, MSG_TRUNC);  // Unread input would turn the close into a reset.
+}
+
+void Session::check_time(Deadline now, WallTime wall_time) {
+  if (now >= deadline_) stop(on_deadline_);
+  if (!allowed_ || stopped_) return;
+  if (const Reason standing = engine_.access().standing(caller_, wall_time); standing != Reason::listed) stop(standing);
+  if (now - began_ >= long_request && !std::exchange(announced_, true)) write_record(true);
+}
+
+void Session::recheck() {
+  if (!allowed_ || stopped_) return;
+  const Verdict verdict = judge_again(policy(), *record_);
+  if (verdict.allowed()) return;
+  record_->rule = verdict.place;
+  stop(verdict.reason);
+}
+
+void Session::hurry_if_idle() {
+  // A request may be on its way already, so even an idle connection gets a moment.
+  if (!record_) deadline_ = std::min(deadline_, Clock::now() + std::chrono::milliseconds{500});
+}
+
+}  // namespace postern

@@ -1,0 +1,142 @@
+#include "proxy/standalone.hpp"
+
+#include <fmt/core.h>
+#include <linux/capability.h>
+#include <pwd.h>
+#include <unistd.h>
+
+#include <csignal>
+
+#include "base/error.hpp"
+#include "base/privilege.hpp"
+#include "base/process.hpp"
+#include "base/text.hpp"
+#include "proxy/admin.hpp"
+#include "proxy/engine.hpp"
+
+namespace postern {
+namespace {
+
+void give_up_privilege(const std::string& user) {
+  if (!user.empty()) {
+    const auto number = parse_number<uid_t>(user);
+    const passwd* account = number ? ::getpwuid(*number) : ::getpwnam(user.c_str());
+    if (account == nullptr && !number) throw Error("--user: there is no user " + quote(user));
+    const uid_t id = number ? *number : account->pw_uid;
+    if (id != ::geteuid()) become_user(id, account != nullptr ? account->pw_gid : id);
+  }
+  // Root without --user must still read lists in other users' folders.
+  drop_capabilities(::geteuid() == 0 ? 1U << CAP_DAC_OVERRIDE : 0);
+}
+
+struct Sockets {
+  std::vector<Fd> proxy;
+  Fd admin;
+};
+
+// Our own listeners join the floor, so that neither can be reached through the proxy.
+Sockets open_sockets(StandaloneSettings& settings) {
+  Sockets sockets;
+  const auto open = [&](Endpoint& endpoint) {
+    Fd socket = listen_at(endpoint);
+    endpoint = local_endpoint(socket);
+    settings.proxy.tiers.own_listeners.push_back(endpoint);
+    return socket;
+  };
+  for (Endpoint& endpoint : settings.listen) sockets.proxy.push_back(open(endpoint));
+  if (settings.admin) sockets.admin = open(*settings.admin);
+  return sockets;
+}
+
+class Standalone {
+ public:
+  Standalone(const StandaloneSettings& settings, Sockets sockets)
+      : reloader_(settings.sources, settings.proxy, [this](const std::string& message) { messages_.say(message); }),
+        state_(reloader_.state()),
+        engine_(settings.proxy, state_.lists, {open_log(settings.audit_path), is_stream(settings.audit_path) ? "" : settings.audit_path}, messages_) {
+    for (Fd& socket : sockets.proxy) {
+      listeners_.emplace_back(engine_.loop(), std::move(socket),
+                              [this](Fd client, const Address& address) { engine_.accept(std::move(client), {address}); });
+    }
+    if (sockets.admin) admin_.emplace(engine_.loop(), std::move(sockets.admin), [this] { return health(); });
+    announce(settings);
+    reloader_.start([this](ListState state) { post_to(engine_.loop(), [this, state = std::move(state)] { apply(state); }); });
+  }
+  Standalone(const Standalone&) = delete;
+  Standalone& operator=(const Standalone&) = delete;
+  ~Standalone() { reloader_.stop(); }  // It posts to the engine.
+
+  void run(Fd signals) {
+    start_task(engine_.loop(), obey_signals(std::move(signals)), end_loop_on_failure);
+    engine_.run(serve_until_told());
+  }
+
+ private:
+  static bool is_stream(const std::string& path) { return path == "-" || path.starts_with("/dev/std"); }
+
+  void announce(const StandaloneSettings& settings) {
+    const Metrics metrics = engine_.snapshot();
+    if (::geteuid() == 0) messages_.say("warning: running as root; --user NAME drops that once the ports are bound");
+    if (settings.admin) messages_.say("admin on " + settings.admin->text());
+    messages_.say(fmt::format("{} rules, up to {} connections", metrics.rules, metrics.connection_limit));
+    for (const Endpoint& endpoint : settings.listen) messages_.say("listening on " + endpoint.text());
+  }
+
+  void apply(const ListState& state) {
+    state_ = state;
+    engine_.set_lists(state.lists);
+  }
+
+  Health health() const {
+    Health health{engine_.snapshot(), state_.error.empty() ? "" : "allowlist_error: " + state_.error};
+    health.metrics.allowlist_error = !state_.error.empty();
+    health.metrics.reloads = state_.reloads;
+    health.metrics.failed_reloads = state_.failed_reloads;
+    if (engine_.is_draining()) health.problem = "shutting down";
+    return health;
+  }
+
+  Task<void> obey_signals(Fd signals) {
+    Descriptor watch = adopt(engine_.loop(), duplicate(signals.get()));
+    for (;;) {
+      co_await until_ready(watch, Descriptor::wait_read);
+      if (!wait_readable(signals.get(), Clock::now())) continue;
+      if (take_signal(signals) == SIGHUP) {
+        engine_.reopen_audit();
+        reloader_.reload_now();
+      } else if (!std::exchange(told_to_stop_, true)) {
+        told_.notify();
+      } else {
+        const Engine::Filter all = [](const Session&) { return true; };
+        co_await engine_.stop_all(all, Reason::shutting_down);
+      }
+    }
+  }
+
+  Task<void> serve_until_told() {
+    while (!told_to_stop_) co_await told_.wait();
+    listeners_.clear();
+    messages_.say(fmt::format("shutting down; {} connections may finish, or signal again to end them", engine_.snapshot().connections));
+    co_await engine_.drain();
+  }
+
+  MessageLog messages_;
+  Reloader reloader_;
+  ListState state_;
+  Engine engine_;
+  std::list<Listener> listeners_;
+  std::optional<AdminServer> admin_;
+  Wakeup told_{engine_.loop()};
+  bool told_to_stop_ = false;
+};
+
+}  // namespace
+
+void run_standalone_proxy(StandaloneSettings settings) {
+  Sockets sockets = open_sockets(settings);
+  give_up_privilege(settings.user);
+  Fd signals = catch_signals({SIGHUP, SIGINT, SIGTERM});  // Before any thread starts.
+  Standalone{settings, std::move(sockets)}.run(std::move(signals));
+}
+
+}  // namespace postern

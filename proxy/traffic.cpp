@@ -1,0 +1,17 @@
+#include "proxy/traffic.hpp"
+
+namespace postern {
+
+void TrafficCounter::count(const Target& target, Reason reason) {
+  std::pair key{target.text(), reason};
+  if (const auto known = positions_.find(key); known != positions_.end()) {
+    ++traffic_.destinations[known->second].requests;
+  } else if (positions_.size() < Traffic::max_destinations) {
+    positions_.emplace(std::move(key), traffic_.destinations.size());
+    traffic_.destinations.push_back({target, reason, 1});
+  } else {
+    ++traffic_.left_out;
+  }
+}
+
+}  // namespace postern

@@ -1,0 +1,37 @@
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <string>
+#include <vector>
+
+#include "allowlist/target.hpp"
+#include "deny/reason.hpp"
+
+namespace postern {
+
+// Where one run asked to go, and how that ended.
+struct Traffic {
+  static constexpr size_t max_destinations = 10'000;
+
+  struct Destination {
+    Target target;
+    Reason reason;  // `listed` if it was reached.
+    uint64_t requests;
+  };
+
+  std::vector<Destination> destinations;  // In the order of their first request.
+  uint64_t left_out = 0;                  // Requests to destinations past the limit.
+};
+
+class TrafficCounter {
+ public:
+  void count(const Target& target, Reason reason);
+  const Traffic& traffic() const { return traffic_; }
+
+ private:
+  Traffic traffic_;
+  std::map<std::pair<std::string, Reason>, size_t> positions_;
+};
+
+}  // namespace postern

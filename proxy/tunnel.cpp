@@ -1,0 +1,120 @@
+#include "proxy/tunnel.hpp"
+
+#include "proxy/client_hello.hpp"
+#include "proxy/http/reply.hpp"
+#include "proxy/upstream.hpp"
+
+namespace postern {
+namespace {
+
+using Finding = HelloReader::Finding;
+
+bool allows_server_name(Session& session, const std::optional<std::string>& written) {
+  if (!written) return true;
+  AuditRecord& record = session.record();
+  const std::optional<Host> host = Host::parse(*written);
+  if (!host) return false;
+  if (*host == record.target->host) return true;
+  record.server_name = host;
+  return session.policy().decide({*host, record.target->port}).admitted.has_value();
+}
+
+// Holds the client's first bytes back until it is clear that they may pass.
+Task<bool> check_opening(Session& session) {
+  Stream& client = session.client();
+  HelloReader reader;
+  Finding finding = reader.read(client.buffered());
+  for (bool timed = false; finding == Finding::undecided || finding == Finding::incomplete;) {
+    if (!client.buffered().empty() && !std::exchange(timed, true)) {
+      session.expire_in(session.limits().head_time, Reason::request_timeout);
+    }
+    const Io io = co_await client.fill();
+    if (io == Io::failed) co_return false;
+    if (io == Io::ended) finding = finding == Finding::undecided ? Finding::not_tls : Finding::malformed;
+    if (io == Io::ok) finding = reader.read(client.buffered());
+  }
+  session.expire_in(session.limits().idle_time, Reason::idle_timeout);
+  if (finding == Finding::not_tls || (finding == Finding::hello && allows_server_name(session, reader.server_name()))) co_return true;
+  session.stop(Reason::sni_mismatch);
+  co_return false;
+}
+
+enum class PumpEnd { ended, source_failed, sink_failed };
+
+// The next piece is read only when the last has been written, so a slow reader slows the writer.
+Task<PumpEnd> pump(Session& session, Stream& from, Stream& to, Flow flow) {
+  for (;;) {
+    if (from.buffered().empty()) {
+      const Io read = co_await from.fill();
+      if (read != Io::ok) co_return read == Io::ended ? PumpEnd::ended : PumpEnd::source_failed;
+    }
+    const std::string piece = from.take_buffered();
+    if (!session.account(flow, piece.size())) co_return PumpEnd::source_failed;
+    const Io written = co_await to.write(piece);
+    if (written != Io::ok) co_return PumpEnd::sink_failed;
+  }
+}
+
+// Which side has failed. What it sent before that can still be read, and is still passed on.
+struct Breakage {
+  bool client = false;
+  bool upstream = false;
+};
+
+Task<void> send_up(Session& session, std::shared_ptr<Breakage> broken) {
+  const bool may_pass = co_await check_opening(session);
+  PumpEnd end = PumpEnd::source_failed;
+  if (may_pass) end = co_await pump(session, session.client(), session.upstream(), Flow::up);
+  if (end == PumpEnd::sink_failed) {
+    broken->upstream = true;
+  } else if (end == PumpEnd::ended && !broken->client) {
+    session.upstream().shutdown_sending();
+  } else if (!broken->upstream) {
+    broken->client = true;
+    Wakeup pause{session.engine().loop()};
+    co_await session.upstream().flush(pause);
+    session.stop(Reason::client_closed);
+  }
+}
+
+}  // namespace
+
+Task<Ending> relay_both_ways(Session& session) {
+  Stream& client = session.client();
+  Stream& upstream = session.upstream();
+  const auto broken = std::make_shared<Breakage>();
+  session.start_sending(send_up(session, broken));
+
+  const PumpEnd end = co_await pump(session, upstream, client, Flow::down);
+  if (end == PumpEnd::sink_failed) {
+    broken->client = true;
+  } else if (end == PumpEnd::ended && !broken->upstream) {
+    client.shutdown_sending();
+  } else if (!broken->client) {
+    broken->upstream = true;
+    co_await client.flush(*session.wakeup());
+    session.stop(Reason::upstream_closed);
+  }
+  co_await session.join_sending();
+
+  if (broken->client) session.stop(Reason::client_closed);
+  if (broken->upstream) session.stop(Reason::upstream_closed);
+  // A tunnel that was cut must not look like one that ended. But when a client has sent all it had and
+  // then left, a reset could discard the last of that.
+  if (session.stopped()) client.reset();
+  if (session.stopped() && (broken->client || session.stopped() != Reason::client_closed)) upstream.reset();
+  client.close();
+  co_return Ending{};
+}
+
+Task<Ending> tunnel(Session& session, const Admitted& admitted) {
+  const Opened opened = co_await open_upstream(session, admitted, Purpose::tunnel);
+  if (!opened.ending.ok()) co_return opened.ending;
+  session.record().status = 200;
+  const Io io = co_await session.client().write(tunnel_established);
+  if (io != Io::ok) co_return Ending{Reason::client_closed};
+  Ending ending = co_await relay_both_ways(session);
+  co_return ending;
+}
+
+}  // namespace postern
