@@ -38,5 +38,10 @@ subdir('deny')
 subdir('allowlist')
 subdir('proxy')
 subdir('netns')
-#subdir('runner')
-#subdir('tools')
+subdir('runner')
+subdir('tools')
+
+postern = executable('postern', 'tools/main.cpp',
+  cpp_args: '-DPOSTERN_VERSION="@0@"'.format(meson.project_version()),
+  dependencies: tools,
+  install: true)

@@ -33,6 +33,18 @@ class Refusal : public Error {
   std::string code_;
 };
 
+// Runs `step`. What it throws becomes a Refusal with `code`, unless it is a Refusal already.
+template <typename Step>
+auto refusing_as(const char* code, const Step& step) {
+  try {
+    return step();
+  } catch (const Refusal&) {
+    throw;
+  } catch (const std::exception& error) {
+    throw Refusal(code, error.what());
+  }
+}
+
 // Throws "cannot ACTION SUBJECT: <errno in words>".
 [[noreturn]] void throw_errno(std::string_view action, std::string_view subject = {});
 

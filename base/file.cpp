@@ -6,6 +6,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include <array>
 #include <cerrno>
 #include <cstdlib>
 #include <memory>
@@ -63,18 +64,24 @@ Fd memory_file(std::string_view content) {
   return file;
 }
 
-std::vector<std::string> list_folder(const std::string& path) {
-  const std::unique_ptr<DIR, FreeWith<::closedir>> folder{::opendir(path.c_str())};
-  if (!folder) throw_errno("list", path);
-  std::vector<std::string> names;
-  for (;;) {
-    errno = 0;
-    const dirent* entry = ::readdir(folder.get());
-    if (entry == nullptr) break;
-    const std::string_view name = entry->d_name;
-    if (name != "." && name != "..") names.emplace_back(name);
+std::vector<FolderEntry> list_opened_folder(const Fd& folder, const std::string& path) {
+  std::vector<FolderEntry> entries;
+  alignas(dirent64) std::array<char, 32768> bytes;  // NOLINT(*-member-init): filled by the kernel.
+  while (const ssize_t size = checked(::getdents64(folder.get(), bytes.data(), bytes.size()), "list", path)) {
+    for (ssize_t offset = 0; offset < size;) {
+      const auto* entry = reinterpret_cast<const dirent64*>(bytes.data() + offset);
+      const std::string_view name = entry->d_name;
+      if (name != "." && name != "..") entries.push_back({std::string(name), entry->d_type});
+      offset += entry->d_reclen;
+    }
   }
-  if (errno != 0) throw_errno("list", path);
+  return entries;
+}
+
+std::vector<std::string> list_folder(const std::string& path) {
+  const Fd folder{checked(::open(path.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC), "list", path)};
+  std::vector<std::string> names;
+  for (FolderEntry& entry : list_opened_folder(folder, path)) names.push_back(std::move(entry.name));
   return names;
 }
 
@@ -85,6 +92,40 @@ std::string real_path(const std::string& path) {
 }
 
 bool exists(const std::string& path) { return ::access(path.c_str(), F_OK) == 0; }
+
+std::string parent_of(const std::string& path) {
+  const size_t slash = path.rfind('/');
+  if (slash == std::string::npos) return ".";
+  return slash == 0 ? "/" : path.substr(0, slash);
+}
+
+std::string name_of(const std::string& path) { return path.substr(path.rfind('/') + 1); }
+
+bool is_within(std::string_view path, std::string_view folder) {
+  return folder == "/" || (path.starts_with(folder) && (path.size() == folder.size() || path[folder.size()] == '/'));
+}
+
+// One descriptor and no recursion, since whoever filled the folder chose its depth.
+void remove_tree(const std::string& path) {
+  constexpr int flags = O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC;
+  Fd folder = open_file(path, flags);
+  std::vector<std::vector<FolderEntry>> levels{list_opened_folder(folder, path)};
+  while (levels.size() > 1 || !levels.back().empty()) {
+    if (levels.back().empty()) {
+      levels.pop_back();
+      folder = Fd{checked(::openat(folder.get(), "..", flags), "leave a folder in", path)};
+      checked(::unlinkat(folder.get(), levels.back().back().name.c_str(), AT_REMOVEDIR), "remove a folder in", path);
+      levels.back().pop_back();
+    } else if (const char* name = levels.back().back().name.c_str(); ::unlinkat(folder.get(), name, 0) == 0) {
+      levels.back().pop_back();
+    } else {
+      if (errno != EISDIR) throw_errno("remove a file in", path);
+      folder = Fd{checked(::openat(folder.get(), name, flags), "enter a folder in", path)};
+      levels.push_back(list_opened_folder(folder, path));
+    }
+  }
+  checked(::rmdir(path.c_str()), "remove", path);
+}
 
 std::optional<FileStamp> stamp_of(const std::string& path) {
   struct stat status {};

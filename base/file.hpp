@@ -31,10 +31,24 @@ Fd memory_file(std::string_view content);
 // The names in a folder, without "." and "..", in no order.
 std::vector<std::string> list_folder(const std::string& path);
 
+struct FolderEntry {
+  std::string name;
+  unsigned char type;  // A DT_* value, which may be DT_UNKNOWN.
+};
+std::vector<FolderEntry> list_opened_folder(const Fd& folder, const std::string& path);
+
 // The absolute path without symbolic links. Throws if there is no such file.
 std::string real_path(const std::string& path);
 
 bool exists(const std::string& path);
+
+// These look at the text alone.
+std::string parent_of(const std::string& path);
+std::string name_of(const std::string& path);
+bool is_within(std::string_view path, std::string_view folder);  // Or the same.
+
+// Removes a folder of any depth, following no link. Nobody may be changing it.
+void remove_tree(const std::string& path);
 
 // Tells one version of a file from the next, without reading it.
 struct FileStamp {

@@ -19,17 +19,6 @@ namespace {
 
 bool setting_is(const std::string& path, char value) { return exists(path) && read_file(path, 64).starts_with(value); }
 
-std::string user_namespace_advice(int error) {
-  if (setting_is("/proc/sys/kernel/apparmor_restrict_unprivileged_userns", '1')) {
-    return "AppArmor restricts user namespaces here: install the profile conf/apparmor/postern, or run as root";
-  }
-  if (setting_is("/proc/sys/kernel/unprivileged_userns_clone", '0')) {
-    return "set the sysctl kernel.unprivileged_userns_clone to 1, or run as root";
-  }
-  if (error == ENOSPC) return "raise the sysctl user.max_user_namespaces";
-  return "user namespaces seem to be forbidden here, as in a chroot or under a container's seccomp profile";
-}
-
 void enter_user_namespace() {
   const uid_t user = ::geteuid();
   const gid_t group = ::getegid();
@@ -46,6 +35,17 @@ void enter_user_namespace() {
 }
 
 }  // namespace
+
+std::string user_namespace_advice(int error) {
+  if (setting_is("/proc/sys/kernel/apparmor_restrict_unprivileged_userns", '1')) {
+    return "AppArmor restricts user namespaces here: install the profile conf/apparmor/postern";
+  }
+  if (setting_is("/proc/sys/kernel/unprivileged_userns_clone", '0')) {
+    return "set the sysctl kernel.unprivileged_userns_clone to 1";
+  }
+  if (error == ENOSPC) return "raise the sysctl user.max_user_namespaces";
+  return "user namespaces seem to be forbidden here, as in a chroot or under a container's seccomp profile";
+}
 
 void gain_namespace_privilege() {
   const bool capable = has_capability(CAP_SYS_ADMIN) && has_capability(CAP_NET_ADMIN);
@@ -73,14 +73,15 @@ void enter_network_namespace(const Fd& space) { checked(::setns(space.get(), CLO
 
 ino_t namespace_id(const Fd& space) { return stamp_of(space).inode; }
 
+bool has_ipv6() { return exists("/proc/sys/net/ipv6"); }
+
 void set_network_setting(const std::string& name, const std::string& value) {
-  if (name.starts_with("ipv6/") && !exists("/proc/sys/net/ipv6")) return;
+  if (name.starts_with("ipv6/") && !has_ipv6()) return;
   try {
     write_setting("/proc/sys/net/" + name, value);
   } catch (const SystemError& error) {
     if (error.number() != EROFS) throw;
-    throw Error(fmt::format("{}; /proc is masked, as in a container: start that with an unmasked /proc "
-                            "(Docker: --security-opt systempaths=unconfined)", error.what()));
+    throw Error(fmt::format("{}; {}", error.what(), masked_proc_advice));
   }
 }
 

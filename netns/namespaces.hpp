@@ -15,6 +15,12 @@ namespace postern {
 // their own, for good, which only a process without threads can do. Throws with the cause and the fix.
 void gain_namespace_privilege();
 
+// The likely cause and fix, when making a user namespace has failed with this errno.
+std::string user_namespace_advice(int error);
+
+inline constexpr std::string_view masked_proc_advice =
+    "/proc is masked, as in a container: start that with an unmasked /proc (Docker: --security-opt systempaths=unconfined)";
+
 // The network namespace of the calling thread.
 Fd current_network_namespace();
 
@@ -26,6 +32,9 @@ void enter_network_namespace(const Fd& space);
 
 // The number by which /proc shows a namespace.
 ino_t namespace_id(const Fd& space);
+
+// Whether the kernel has IPv6 at all.
+bool has_ipv6();
 
 // Writes /proc/sys/net/`name` of the calling thread's namespace. IPv6 settings are skipped on a
 // kernel without IPv6.

@@ -13,15 +13,6 @@ int64_t milliseconds_since_epoch(std::chrono::system_clock::time_point time) {
   return std::chrono::duration_cast<std::chrono::milliseconds>(time.time_since_epoch()).count();
 }
 
-std::string rfc3339(std::chrono::system_clock::time_point time) {
-  const int64_t total = milliseconds_since_epoch(time);
-  const time_t seconds = total / 1000;
-  tm utc{};
-  ::gmtime_r(&seconds, &utc);
-  return fmt::format("{}-{:02}-{:02}T{:02}:{:02}:{:02}.{:03}Z", utc.tm_year + 1900, utc.tm_mon + 1, utc.tm_mday,
-                     utc.tm_hour, utc.tm_min, utc.tm_sec, total % 1000);
-}
-
 std::string string_or_null(std::string_view text) { return text.empty() ? "null" : json_string(text); }
 
 std::string as_json(const AuditRecord& record) {
@@ -58,6 +49,15 @@ std::string as_squid(const AuditRecord& record) {
 }
 
 }  // namespace
+
+std::string rfc3339(std::chrono::system_clock::time_point time) {
+  const int64_t total = milliseconds_since_epoch(time);
+  const time_t seconds = total / 1000;
+  tm utc{};
+  ::gmtime_r(&seconds, &utc);
+  return fmt::format("{}-{:02}-{:02}T{:02}:{:02}:{:02}.{:03}Z", utc.tm_year + 1900, utc.tm_mon + 1, utc.tm_mday,
+                     utc.tm_hour, utc.tm_min, utc.tm_sec, total % 1000);
+}
 
 std::string format_record(const AuditRecord& record, AuditFormat format) {
   if (format == AuditFormat::json) return as_json(record);

@@ -35,4 +35,7 @@ std::string format_record(const AuditRecord& record, AuditFormat format);
 // The line that stands in the log for records that could not be written.
 std::string format_gap(uint64_t lost, AuditFormat format);
 
+// In UTC, to the millisecond.
+std::string rfc3339(std::chrono::system_clock::time_point time);
+
 }  // namespace postern

@@ -4,7 +4,7 @@ proxy_logic = static_library('proxy_logic',
   'metrics.cpp', 'own_addresses.cpp', 'proxy_process.cpp', 'reloader.cpp', 'settings.cpp', 'traffic.cpp',
   'dns/cache.cpp', 'dns/hosts.cpp',
   'http/body.cpp', 'http/head.cpp', 'http/reply.cpp', 'http/request.cpp', 'http/rewrite.cpp',
-  'io/asio_library.cpp',
+  'io/asio_library.cpp', 'io/listen.cpp',
   dependencies: [allowlist, boost])
 
 proxy = declare_dependency(

@@ -13,6 +13,7 @@
 #include "base/text.hpp"
 #include "proxy/admin.hpp"
 #include "proxy/engine.hpp"
+#include "proxy/io/listen.hpp"
 
 namespace postern {
 namespace {

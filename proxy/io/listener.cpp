@@ -1,11 +1,9 @@
 #include "proxy/io/listener.hpp"
 
-#include <netinet/in.h>
 #include <sys/socket.h>
 
 #include <cerrno>
 
-#include "base/error.hpp"
 #include "deny/socket_address.hpp"
 #include "proxy/io/stream.hpp"
 
@@ -15,38 +13,7 @@ namespace {
 constexpr int accepts_per_turn = 32;
 constexpr std::chrono::milliseconds shortage_pause{50};
 
-Fd bind_and_listen(const Endpoint& endpoint) {
-  const SocketAddress address{endpoint};
-  const std::string where = endpoint.text();
-  Fd socket{checked(::socket(address.family(), SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0), "listen on", where)};
-  const int on = 1;
-  const int off = 0;
-  ::setsockopt(socket.get(), SOL_SOCKET, SO_REUSEADDR, &on, sizeof on);
-  if (!endpoint.address.is_v4()) ::setsockopt(socket.get(), IPPROTO_IPV6, IPV6_V6ONLY, &off, sizeof off);
-  checked(::bind(socket.get(), address.get(), address.size()), "listen on", where);
-  checked(::listen(socket.get(), 65535), "listen on", where);
-  return socket;
-}
-
 }  // namespace
-
-Fd listen_at(const Endpoint& endpoint) {
-  try {
-    return bind_and_listen(endpoint);
-  } catch (const SystemError& error) {
-    const bool lacks_ipv6 = error.number() == EAFNOSUPPORT || error.number() == EADDRNOTAVAIL;
-    if (!lacks_ipv6 || endpoint.address != Address{}) throw;
-    return bind_and_listen({Address::v4(0), endpoint.port});
-  }
-}
-
-Endpoint local_endpoint(const Fd& socket) {
-  sockaddr_storage storage{};
-  socklen_t size = sizeof storage;
-  auto* address = reinterpret_cast<sockaddr*>(&storage);
-  checked(::getsockname(socket.get(), address, &size), "find a socket's address");
-  return to_endpoint(address).value();
-}
 
 struct Listener::State {
   Descriptor socket;

@@ -1,0 +1,27 @@
+#include "runner/embedded.hpp"
+
+#include "base/embed.hpp"
+#include "runner/embedded_paths.inc"
+#include "runner/hash.hpp"
+
+POSTERN_EMBED(embedded_init, SANDBOX_INIT_PATH)
+POSTERN_EMBED(embedded_allow, SECCOMP_ALLOW_PATH)
+POSTERN_EMBED(embedded_deny, SECCOMP_DENY_PATH)
+POSTERN_EMBED(embedded_policy, SECCOMP_POLICY_PATH)
+
+namespace postern {
+
+std::string_view sandbox_init_program() { return embedded_init(); }
+
+// Where both refuse a call, the error of the later one stands.
+std::array<std::string_view, 2> seccomp_programs() { return {embedded_allow(), embedded_deny()}; }
+
+const std::map<std::string, std::string>& embedded_hashes() {
+  static const std::map<std::string, std::string> hashes{
+      {"runtime", sha256(embedded_init())},
+      {"seccompProgram", sha256(std::string(embedded_allow()).append(embedded_deny()))},
+      {"seccompPolicy", sha256(embedded_policy())}};
+  return hashes;
+}
+
+}  // namespace postern

@@ -1,0 +1,34 @@
+#include "runner/environment.hpp"
+
+#include <fmt/core.h>
+
+#include "base/text.hpp"
+#include "runner/view/view.hpp"
+
+namespace postern {
+
+std::vector<std::string> workload_environment(const RunSpec& spec, const std::optional<Endpoint>& proxy) {
+  std::map<std::string, std::string> variables{{"PATH", sandbox_path}, {"HOME", sandbox_home}, {"PWD", sandbox_workspace},
+                                               {"USER", "sandbox"},    {"LOGNAME", "sandbox"}, {"LANG", "C.UTF-8"}};
+  if (spec.stdio.terminal) variables["TERM"] = "xterm-256color";
+  if (proxy) {
+    // Programs disagree on the case that they read.
+    for (const char* name : {"HTTP_PROXY", "HTTPS_PROXY"}) variables[name] = variables[lower(name)] = "http://" + proxy->text();
+    variables["NO_PROXY"] = variables["no_proxy"] = "localhost,127.0.0.1,::1,0.0.0.0";
+    variables["NODE_USE_ENV_PROXY"] = "1";
+    variables["JAVA_TOOL_OPTIONS"] = fmt::format(
+        "-Dhttp.proxyHost={0} -Dhttp.proxyPort={1} -Dhttps.proxyHost={0} -Dhttps.proxyPort={1} "
+        "-Daether.connector.http.useSystemProperties=true",
+        proxy->address.text(), proxy->port);
+  }
+  for (const auto& [name, value] : spec.environment) {
+    const bool adds_to_ours = proxy && name == "JAVA_TOOL_OPTIONS";  // The later option wins.
+    variables[name] = adds_to_ours ? variables[name] + ' ' + value : value;
+  }
+  std::vector<std::string> list;
+  list.reserve(variables.size());
+  for (const auto& [name, value] : variables) list.push_back(fmt::format("{}={}", name, value));
+  return list;
+}
+
+}  // namespace postern

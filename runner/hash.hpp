@@ -1,0 +1,12 @@
+#pragma once
+
+#include <string>
+#include <string_view>
+
+namespace postern {
+
+// In lower-case hexadecimal, as sha256sum prints it.
+std::string sha256(std::string_view bytes);
+std::string sha256_of_file(const std::string& path);
+
+}  // namespace postern

@@ -1,0 +1,58 @@
+#include "runner/init/connect.hpp"
+
+#include <arpa/inet.h>
+#include <sys/socket.h>
+#include <unistd.h>
+
+#include "base/error.hpp"
+#include "base/process.hpp"
+#include "base/text.hpp"
+
+namespace postern::init {
+namespace {
+
+constexpr std::chrono::minutes answer_time{1};
+constexpr size_t max_answer_bytes = 65536;
+
+Fd dial(std::string_view proxy) {
+  sockaddr_in address{};
+  address.sin_family = AF_INET;
+  const std::string host{take_until(proxy, ':')};
+  const auto port = parse_number<uint16_t>(proxy);
+  if (!port || ::inet_pton(AF_INET, host.c_str(), &address.sin_addr) != 1) throw Error("the proxy must be given as ADDRESS:PORT");
+  address.sin_port = htons(*port);
+  Fd socket{checked(::socket(AF_INET, SOCK_STREAM, 0), "create a socket")};
+  checked(::connect(socket.get(), reinterpret_cast<const sockaddr*>(&address), sizeof address), "connect to the proxy");
+  return socket;
+}
+
+void copy(int from, int to, std::string bytes) {
+  while (write_all(to, bytes)) {
+    bytes.clear();
+    if (!read_some(from, bytes)) return;
+  }
+}
+
+}  // namespace
+
+void connect_through_proxy(const std::string& proxy, const std::string& host, const std::string& port) {
+  const std::string target = printable((host.find(':') == std::string::npos ? host : '[' + host + ']') + ':' + port);
+  const Fd socket = dial(proxy);
+  if (!write_all(socket.get(), "CONNECT " + target + " HTTP/1.1\r\nHost: " + target + "\r\n\r\n")) throw_errno("write to the proxy");
+
+  const Deadline deadline = Clock::now() + answer_time;
+  std::string answer;
+  while (answer.find("\r\n\r\n") == std::string::npos) {
+    if (answer.size() > max_answer_bytes || !read_some(socket.get(), answer, deadline)) throw Error("the proxy gave no answer");
+  }
+  const std::string rest = answer.substr(answer.find("\r\n\r\n") + 4);
+  if (!answer.starts_with("HTTP/1.1 200")) throw Error(std::string(trim(rest + read_up_to(socket.get(), max_answer_bytes, deadline))));
+
+  const Child sender = Child::fork([&] {
+    copy(STDIN_FILENO, socket.get(), {});
+    return ::shutdown(socket.get(), SHUT_WR);
+  });
+  copy(socket.get(), STDOUT_FILENO, rest);
+}
+
+}  // namespace postern::init

@@ -1,0 +1,10 @@
+#pragma once
+
+#include <string>
+
+namespace postern::init {
+
+// Joins standard input and output to host:port through the proxy. It is ssh's ProxyCommand.
+void connect_through_proxy(const std::string& proxy, const std::string& host, const std::string& port);
+
+}  // namespace postern::init

@@ -1,0 +1,203 @@
+#include "runner/init_sandbox.hpp"
+
+#include <fcntl.h>
+#include <fmt/core.h>
+#include <netinet/in.h>
+#include <sys/epoll.h>
+#include <sys/timerfd.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <cerrno>
+#include <csignal>
+
+#include "base/error.hpp"
+#include "base/file.hpp"
+#include "base/text.hpp"
+#include "netns/namespaces.hpp"
+#include "netns/sockets.hpp"
+#include "runner/confine/observe.hpp"
+#include "runner/embedded.hpp"
+#include "runner/environment.hpp"
+
+namespace postern {
+namespace {
+
+using namespace std::chrono_literals;
+
+constexpr std::chrono::seconds dying_time{30};
+
+bool is_ready(int fd) { return fd >= 0 && wait_readable(fd, Clock::now()); }
+
+}  // namespace
+
+InitSandbox::InitSandbox(const RunSpec& spec, Provisions provisions, View view, Runtime runtime, Evidence evidence)
+    : provisions_(std::move(provisions)),
+      view_(std::move(view)),
+      runtime_(std::move(runtime)),
+      evidence_(std::move(evidence)),
+      alarm_(checked(::timerfd_create(CLOCK_MONOTONIC, TFD_CLOEXEC), "create a timer")),
+      attention_(checked(::epoll_create1(EPOLL_CLOEXEC), "create an epoll set")),
+      result_{spec.id} {
+  for (const int fd : {runtime_.channel.fd(), alarm_.get(), provisions_.network->proxy_ended_fd()}) {
+    epoll_event event{EPOLLIN, {}};
+    if (fd >= 0) checked(::epoll_ctl(attention_.get(), EPOLL_CTL_ADD, fd, &event), "watch the sandbox");
+  }
+  verify(set_up(spec));
+  start(spec);
+}
+
+InitSandbox::~InitSandbox() {
+  try {
+    kill();
+    runtime_.process.wait(Clock::now() + dying_time);
+  } catch (const Error&) {
+    // Closing the channel ends it too.
+  }
+}
+
+Message InitSandbox::ask(const std::vector<std::string>& words) {
+  static_cast<void>(runtime_.channel.send(words));  // If it has gone, it has said why.
+  if (std::optional<Message> answer = runtime_.channel.receive(Clock::now() + start_time)) return std::move(*answer);
+  const std::string said = read_up_to(runtime_.complaints.get(), 4096, Clock::now() + 1s);
+  throw Error(said.empty() ? "the sandbox ended while it was being set up" : printable(trim(said), 1000));
+}
+
+pid_t InitSandbox::set_up(const RunSpec& spec) {
+  const std::optional<winsize>& terminal = spec.stdio.terminal;
+  std::vector<std::string> setup{"setup", terminal ? std::to_string(terminal->ws_row) : "-",
+                                 terminal ? std::to_string(terminal->ws_col) : "-", spec.stdio.errors_join_output ? "1" : "0",
+                                 std::to_string(spec.limits.pids.value_or(Limits::default_pids))};
+  for (std::string& path : view_.writable_paths()) setup.push_back(std::move(path));
+  Message ready = ask(setup);
+  if (!ready.is("ready") || ready.descriptors.size() < 2) throw Error("sandbox-init did not report as ready");
+  init_ = open_process(ready.sender);
+  evidence_.landlock = {ready.number(1), ready.number(2), ready.number(3), ready.number(4) == 1};
+  ready.descriptors.resize(3);
+  streams_ = {std::move(ready.descriptors[0]), std::move(ready.descriptors[1]), std::move(ready.descriptors[2])};
+  return ready.sender;
+}
+
+void InitSandbox::verify(pid_t init) {
+  evidence_.profile = provisions_.profile;
+  evidence_.degraded_reasons = provisions_.degraded_reasons;
+  evidence_.network = provisions_.network->evidence();
+  evidence_.process = observe_process(init);
+  std::string missing = missing_protection(evidence_.process, observe_process(::getpid()),
+                                           namespace_id(provisions_.network->space()), seccomp_programs().size());
+  if (!provisions_.cgroup->contains(init)) missing = "it is not in its cgroup";
+  if (evidence_.landlock.abi != 0 && !evidence_.landlock.applied) missing = "Landlock is not applied";
+  if (!missing.empty()) throw Error("the sandbox is not as it must be: " + missing);
+
+  const std::string root = fmt::format("/proc/{}/root", init);
+  scratch_ = open_file(root + "/dev/shm", O_PATH);
+  if (view_.workspace_is_tmpfs) workspace_ = open_file(root + sandbox_workspace, O_PATH);
+  observe_use();
+  if (provisions_.managed_workspace && !evidence_.quota.project) throw Error("the workspace's quota is not in force");
+}
+
+void InitSandbox::start(const RunSpec& spec) {
+  std::vector<std::string> words{"start", std::to_string(spec.command.size())};
+  words.insert(words.end(), spec.command.begin(), spec.command.end());
+  for (std::string& variable : workload_environment(spec, evidence_.network.proxy)) words.push_back(std::move(variable));
+  started_ = Clock::now();
+  if (spec.limits.time) timeout_at_ = started_ + *spec.limits.time;
+  set_alarm();
+  const Message answer = ask(words);
+  if (answer.is("started")) return;
+  const auto error = static_cast<int>(answer.number(1));
+  result_.error = {error == ENOENT ? "command_not_found" : "command_not_executable", SystemError("run " + quote(spec.command[0]), error).what()};
+  result_.exit_code = error == ENOENT ? 127 : 126;
+}
+
+Fd InitSandbox::connect(uint16_t port) {
+  const NamespaceVisit visit{provisions_.network->space()};
+  return connect_to({Address::v4(INADDR_LOOPBACK), port}, Clock::now() + 5s);
+}
+
+void InitSandbox::signal(int signal) { static_cast<void>(runtime_.channel.send({"signal", std::to_string(signal)})); }
+
+void InitSandbox::cancel(Deadline when) {
+  cancel_at_ = std::min(cancel_at_, when);
+  set_alarm();
+}
+
+void InitSandbox::set_alarm() {
+  const Deadline when = std::min(timeout_at_, cancel_at_);
+  itimerspec setting{};
+  if (when != no_deadline) {
+    const int64_t nanoseconds = std::max<int64_t>(std::chrono::nanoseconds{when - Clock::now()}.count(), 1);
+    setting.it_value = {nanoseconds / 1'000'000'000, nanoseconds % 1'000'000'000};
+  }
+  checked(::timerfd_settime(alarm_.get(), 0, &setting, nullptr), "set a timer");
+}
+
+// The end of process 1 is the end of its whole namespace, with or without a cgroup.
+void InitSandbox::kill() {
+  signal_process(init_, SIGKILL);
+  if (provisions_.cgroup && !wait_status_) provisions_.cgroup->kill();
+}
+
+std::optional<RunResult> InitSandbox::wait(Deadline deadline) {
+  if (!finished_) {
+    if (!wait_readable(attention_.get(), deadline)) return std::nullopt;
+    if (is_ready(runtime_.channel.fd())) {
+      const std::optional<Message> report = runtime_.channel.receive(Clock::now() + dying_time);
+      if (report && report->is("ended")) wait_status_ = static_cast<int>(report->number(1));
+    } else {
+      // Time is up, or the proxy has died and the run can do no more of what it came for.
+      killed_for_ = Clock::now() >= timeout_at_ ? Outcome::timeout : Outcome::cancelled;
+    }
+    finish();
+  }
+  return result_;
+}
+
+void InitSandbox::observe_use() {
+  evidence_.cgroup = provisions_.cgroup->observe();
+  QuotaEvidence& quota = evidence_.quota;
+  quota = {std::nullopt, std::nullopt, observe_tmpfs(scratch_)};
+  if (workspace_) {
+    quota.workspace = observe_tmpfs(workspace_);
+  } else if (const auto project = quota_of(provisions_.workspace)) {
+    quota.project = project->project;
+    quota.workspace = project->use;
+  }
+}
+
+void InitSandbox::settle_outcome() {
+  // Without a report, init was killed, and the workload with it.
+  const int status = wait_status_.value_or(W_EXITCODE(0, SIGKILL));
+  if (WIFSIGNALED(status)) result_.signal = WTERMSIG(status);
+  result_.exit_code = result_.signal ? 128 + *result_.signal : WEXITSTATUS(status);
+  result_.outcome = result_.signal ? Outcome::signaled : Outcome::exited;
+  if (killed_for_) {
+    result_.outcome = *killed_for_;
+  } else if (result_.exit_code == 128 + SIGKILL && evidence_.cgroup.oom_kills.value_or(0) > 0) {
+    result_.outcome = Outcome::oom;  // Also when a shell passes on the fate of its child.
+  } else if (result_.signal && cancel_at_ != no_deadline) {
+    result_.outcome = Outcome::cancelled;
+  }
+  if (result_.outcome == Outcome::timeout) result_.exit_code = 124;
+}
+
+void InitSandbox::finish() {
+  result_.duration = std::chrono::duration_cast<std::chrono::milliseconds>(Clock::now() - started_);
+  kill();
+  if (!wait_readable(init_.get(), Clock::now() + dying_time)) throw Error("the sandbox's processes were killed, but do not end");
+  runtime_.process.wait(Clock::now() + dying_time);
+  observe_use();
+  if (!result_.error) settle_outcome();
+  try {
+    provisions_.network->close();
+  } catch (const Error& error) {
+    result_.error = {unavailable_code(NetworkMode::proxy_only), std::string(error.what()) + ", so the run lost its network"};
+    result_.exit_code = 125;
+  }
+  evidence_.network = provisions_.network->evidence();
+  result_.evidence = evidence_;
+  finished_ = true;
+}
+
+}  // namespace postern

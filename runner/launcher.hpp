@@ -1,0 +1,67 @@
+#pragma once
+
+#include <memory>
+#include <optional>
+
+#include "base/fd.hpp"
+#include "runner/result.hpp"
+#include "runner/spec.hpp"
+
+// The seam between those who want a run and the runtimes that carry one out.
+
+namespace postern {
+
+// Our ends of the workload's standard streams.
+struct Streams {
+  Fd input;   // With a terminal, input and output are both its master side.
+  Fd output;
+  Fd errors;  // None if errors join the output.
+};
+
+// A run in progress. Destroying it kills the workload and removes all that was made for it.
+class Sandbox {
+ public:
+  Sandbox() = default;
+  Sandbox(const Sandbox&) = delete;
+  Sandbox& operator=(const Sandbox&) = delete;
+  virtual ~Sandbox() = default;
+
+  virtual Streams take_streams() = 0;
+
+  // What has been observed so far.
+  virtual const Evidence& evidence() const = 0;
+
+  // A TCP connection to a port on the sandbox's loopback. Throws if nothing listens there.
+  virtual Fd connect(uint16_t port) = 0;
+
+  // Sends a signal to the workload's process group.
+  virtual void signal(int signal) = 0;
+
+  // Kills all that still runs at `when`.
+  virtual void cancel(Deadline when) = 0;
+
+  // Turns readable when wait() has work to do. Deadlines are enforced only within wait().
+  virtual int attention_fd() const = 0;
+
+  // The result, once no process of the run is left. Nothing if `deadline` came first.
+  virtual std::optional<RunResult> wait(Deadline deadline) = 0;
+};
+
+class Launcher {
+ public:
+  Launcher() = default;
+  Launcher(const Launcher&) = delete;
+  Launcher& operator=(const Launcher&) = delete;
+  virtual ~Launcher() = default;
+
+  // Starts the workload with every protection in place, or throws a Refusal without having started it.
+  // The sandbox must not outlive the launcher.
+  virtual std::unique_ptr<Sandbox> launch(const RunSpec& spec) = 0;
+};
+
+// The code of the Refusal for a sandbox that cannot be built.
+constexpr const char* unavailable_code(NetworkMode mode) {
+  return mode == NetworkMode::proxy_only ? "proxy_only_unavailable" : "sandbox_unavailable";
+}
+
+}  // namespace postern

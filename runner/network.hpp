@@ -1,0 +1,65 @@
+#pragma once
+
+#include <memory>
+#include <optional>
+
+#include "netns/gateway.hpp"
+#include "proxy/proxy_process.hpp"
+#include "runner/result.hpp"
+#include "runner/spec.hpp"
+
+namespace postern {
+
+// What the proxy for sandboxes starts with.
+struct EgressSettings {
+  ProxySettings proxy;
+  std::shared_ptr<const Allowlist> shared = std::make_shared<Allowlist>();  // Every run gets this.
+  Fd audit;
+};
+
+// One run's network namespace and, unless its network is off, its place at the proxy.
+class RunNetwork {
+ public:
+  explicit RunNetwork(Fd isolated) : isolated_(std::move(isolated)) {}
+  RunNetwork(std::unique_ptr<SandboxLink> link, ProxyProcess& proxy, const RunSpec& spec);
+  RunNetwork(const RunNetwork&) = delete;
+  RunNetwork& operator=(const RunNetwork&) = delete;
+  ~RunNetwork();
+
+  const Fd& space() const { return link_ ? link_->space() : isolated_; }
+  const NetworkEvidence& evidence() const { return evidence_; }
+
+  // Turns readable if the proxy dies. -1 without one.
+  int proxy_ended_fd() const { return proxy_ != nullptr ? proxy_->process().ended_fd() : -1; }
+
+  // Ends all egress and completes the evidence. Throws if the proxy cannot report.
+  void close();
+
+ private:
+  Fd isolated_;
+  std::unique_ptr<SandboxLink> link_;
+  ProxyProcess* proxy_ = nullptr;  // While the run is attached to it.
+  std::string run_;
+  NetworkEvidence evidence_{.proxy = {}, .traffic = Traffic{}};
+};
+
+// The proxy and the gateway that all runs share. The process that makes it has no way to the host's
+// network afterwards, and must not have started a thread before.
+class Network {
+ public:
+  static constexpr uint16_t proxy_port = 3128;
+
+  // Without `egress` there is no proxy, and only runs whose network is off can be had.
+  explicit Network(const std::optional<EgressSettings>& egress);
+
+  std::unique_ptr<RunNetwork> connect(const RunSpec& spec);
+
+  const Child& proxy_process() const { return proxy_->process(); }
+  const Fd& gateway_space() const { return gateway_.space(); }
+
+ private:
+  std::unique_ptr<ProxyProcess> proxy_;  // First: it stays in the namespace that the gateway leaves.
+  Gateway gateway_{proxy_port};
+};
+
+}  // namespace postern

@@ -1,0 +1,97 @@
+#pragma once
+
+#include <chrono>
+#include <cstdint>
+#include <map>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "proxy/traffic.hpp"
+#include "runner/spec.hpp"
+
+// Evidence holds what was read back from the kernel, never what was asked for. What could not be
+// observed is absent, and is written as null.
+
+namespace postern {
+
+// Of sandbox-init, just before it started the workload, which inherits all of it.
+struct ProcessEvidence {
+  std::map<std::string, uint64_t> namespaces;       // Inode numbers, by kind.
+  std::map<std::string, std::string> capabilities;  // Hexadecimal masks, by set.
+  uint64_t host_user = 0;
+  bool no_new_privileges = false;
+  uint64_t seccomp_mode = 0;
+  uint64_t seccomp_filters = 0;
+  std::vector<std::string> interfaces;
+  bool default_route = false;
+};
+
+struct LandlockEvidence {
+  uint64_t abi = 0;  // Zero if the kernel has no Landlock.
+  uint64_t handled_access = 0;
+  uint64_t scopes = 0;
+  bool applied = false;  // A file that could be read before could not be read after.
+};
+
+struct CgroupEvidence {
+  unsigned version = 0;  // Zero without cgroups.
+  std::optional<uint64_t> memory_max, swap_max, pids_max, io_max;
+  std::optional<double> cpus;
+  std::optional<uint64_t> memory_peak, pids_peak, cpu_microseconds, oom_kills, forks_refused;
+};
+
+struct DiskUse {
+  uint64_t bytes_max = 0;
+  uint64_t inodes_max = 0;
+  uint64_t bytes_used = 0;
+  uint64_t inodes_used = 0;
+};
+
+struct QuotaEvidence {
+  std::optional<uint32_t> project;   // Set if a project quota bounds the workspace.
+  std::optional<DiskUse> workspace;  // Absent if nothing bounds it.
+  std::optional<DiskUse> scratch;
+};
+
+struct NetworkEvidence {
+  NetworkMode mode = NetworkMode::off;
+  std::optional<Endpoint> proxy;
+  bool learning = false;
+  std::optional<Traffic> traffic;  // Absent if the proxy could not report.
+};
+
+struct Evidence {
+  std::string backend;
+  Profile profile = Profile::dev_allows_degraded;
+  std::vector<std::string> degraded_reasons;
+  NetworkEvidence network;
+  ProcessEvidence process;
+  LandlockEvidence landlock;
+  CgroupEvidence cgroup;
+  QuotaEvidence quota;
+  std::map<std::string, std::string> hashes;  // SHA-256.
+};
+
+enum class Outcome { exited, signaled, timeout, oom, cancelled, failed_to_start };
+std::string_view token(Outcome outcome);
+
+struct Failure {
+  std::string code;
+  std::string message;
+};
+
+struct RunResult {
+  std::string run_id;
+  Outcome outcome = Outcome::failed_to_start;
+  int exit_code = 125;  // As `postern run` exits.
+  std::optional<int> signal{};
+  std::chrono::milliseconds duration{};
+  std::optional<Failure> error{};
+  std::optional<Evidence> evidence{};  // Absent if no sandbox came to be.
+};
+
+// As conf/schemas/result.schema.json describes it.
+std::string to_json(const RunResult& result);
+
+}  // namespace postern

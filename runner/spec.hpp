@@ -1,0 +1,77 @@
+#pragma once
+
+#include <sys/ioctl.h>
+
+#include <chrono>
+#include <cstdint>
+#include <map>
+#include <optional>
+#include <string>
+#include <vector>
+
+namespace postern {
+
+enum class NetworkMode { proxy_only, off };
+
+enum class Profile { dev_allows_degraded, production };
+constexpr const char* token(Profile profile) { return profile == Profile::production ? "production" : "dev"; }
+
+// What the caller asked for. Each is enforced, or the run is refused.
+struct Limits {
+  static constexpr uint64_t default_pids = 4096;
+  static constexpr uint64_t min_pids = 4;  // The runtime and sandbox-init take two.
+  static constexpr uint64_t min_memory_bytes = uint64_t{8} << 20;
+  static constexpr uint64_t min_disk_bytes = uint64_t{64} << 10;
+
+  std::optional<uint64_t> memory_bytes;
+  std::optional<uint64_t> pids;
+  std::optional<double> cpus;
+  std::optional<uint64_t> disk_bytes;
+  std::optional<uint64_t> io_bytes_per_second;
+  std::optional<std::chrono::milliseconds> time;
+
+  // With the defaults filled in.
+  uint64_t memory_or_default() const;
+  uint64_t disk_or_default() const;
+  uint64_t inodes() const;
+};
+
+// A host path that appears in the sandbox at the same path.
+struct Share {
+  std::string path;
+  bool writable = false;
+};
+
+// Which of the workload's standard streams are a terminal, and which are pipes.
+struct StdioPlan {
+  std::optional<winsize> terminal;  // For input and output.
+  bool errors_join_output = false;  // One stream for both, which keeps their order.
+};
+
+// All there is to say about one run, whatever carries it out.
+struct RunSpec {
+  static constexpr size_t max_shares = 256;
+
+  std::string id;
+  std::vector<std::string> command;
+  std::map<std::string, std::string> environment;  // On top of the sandbox's own. May hold secrets.
+  StdioPlan stdio;
+  Limits limits;
+
+  NetworkMode network = NetworkMode::proxy_only;
+  std::vector<std::string> allow;  // Rules for this run alone.
+  bool learning_allows_public_hosts = false;
+
+  std::string workspace;  // A host folder. Empty for a throwaway one.
+  std::vector<Share> shares;
+  std::vector<std::string> guarded_files;  // These stay read-only even within a writable share.
+  bool git_hooks_and_config_writable = false;
+};
+
+// Sixteen random hexadecimal digits.
+std::string new_run_id();
+
+// Throws a Refusal, `bad_request`, that names what is wrong.
+void validate(const RunSpec& spec);
+
+}  // namespace postern

@@ -1,0 +1,60 @@
+#include "runner/view/etc.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <array>
+
+#include "base/file.hpp"
+#include "runner/init/protocol.hpp"
+
+namespace postern {
+namespace {
+
+// Never a whole folder that also holds keys or credentials, such as /etc/ssl or /etc/maven.
+constexpr std::array from_host{
+    "alternatives",   "ld.so.cache",   "os-release",      "debian_version", "protocols",
+    "services",       "mime.types",    "inputrc",         "terminfo",       "fonts",
+    "ssl/certs",      "ssl/cert.pem",  "ssl/openssl.cnf", "pki/tls/certs",  "pki/ca-trust/extracted",
+    "ca-certificates/extracted", "crypto-policies", "maven/m2.conf", "maven/logging", "chromium.d"};
+
+std::string ssh_configuration(const Endpoint& proxy) {
+  return fmt::format(
+      "Host * !localhost !127.0.0.1 !::1\n"
+      "  ProxyCommand {} --connect {} '%h' %p\n"
+      "  StrictHostKeyChecking accept-new\n",
+      init::program_path, proxy.text());
+}
+
+}  // namespace
+
+void add_etc(View& view, const std::optional<Endpoint>& proxy) {
+  const auto write = [&](const char* name, std::string content) { view.files.push_back({std::string("/etc/") + name, std::move(content)}); };
+  write("passwd", fmt::format("root:x:0:0::/root:/usr/sbin/nologin\nsandbox:x:{0}:{0}::{1}:/bin/sh\n"
+                              "nobody:x:65534:65534::/nonexistent:/usr/sbin/nologin\n", sandbox_user, sandbox_home));
+  write("group", fmt::format("root:x:0:\nsandbox:x:{}:\nnogroup:x:65534:\n", sandbox_user));
+  write("hostname", "sandbox\n");
+  write("hosts", "127.0.0.1 localhost sandbox\n::1 localhost\n");
+  write("nsswitch.conf", "passwd: files\ngroup: files\nhosts: files\n");
+  write("resolv.conf", "# A sandbox has no DNS. The proxy resolves names.\n");
+  if (proxy) write("ssh/ssh_config", ssh_configuration(*proxy));
+  view.links.push_back({"/etc/mtab", "/proc/self/mounts"});
+
+  std::vector<std::string> names{from_host.begin(), from_host.end()};
+  for (const std::string& name : list_folder("/etc")) {
+    if (name.starts_with("java-") && name.ends_with("-openjdk")) names.push_back(name);
+  }
+  for (const std::string& name : names) {
+    const std::string path = "/etc/" + name;
+    if (exists(path)) view.mounts.push_back({real_path(path), path});
+  }
+
+  // The bundle may be a link to a place that the sandbox does not see.
+  const std::string bundle = "/etc/ssl/certs/ca-certificates.crt";
+  if (!exists(bundle)) return;
+  const std::string real = real_path(bundle);
+  const auto shows_it = [&](const View::Mount& mount) { return is_within(real, mount.path); };
+  if (std::ranges::none_of(view.mounts, shows_it) && parent_of(real) != real_path(parent_of(bundle))) view.mounts.push_back({real, real});
+}
+
+}  // namespace postern

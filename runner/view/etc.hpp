@@ -1,0 +1,11 @@
+#pragma once
+
+#include "runner/view/view.hpp"
+
+namespace postern {
+
+// Adds the sandbox's /etc: files written for it, and those of the host that programs need and that
+// hold no secret.
+void add_etc(View& view, const std::optional<Endpoint>& proxy);
+
+}  // namespace postern

@@ -1,0 +1,172 @@
+#include "runner/view/guards.hpp"
+
+#include <dirent.h>
+#include <fcntl.h>
+#include <fmt/core.h>
+#include <sys/file.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <cerrno>
+#include <set>
+#include <thread>
+
+#include "base/error.hpp"
+#include "base/file.hpp"
+#include "base/text.hpp"
+
+namespace postern {
+namespace {
+
+using namespace std::chrono_literals;
+using Entries = std::vector<FolderEntry>;
+
+// What we add to a repository belongs to the repository's owner.
+void give_to_owner(const Fd& folder, const std::string& name) {
+  struct stat status {};
+  checked(::fstat(folder.get(), &status), "inspect the folder of", name);
+  if (::geteuid() == 0) checked(::fchownat(folder.get(), name.c_str(), status.st_uid, status.st_gid, AT_SYMLINK_NOFOLLOW), "hand over", name);
+}
+
+bool holds(const Entries& entries, std::string_view name) { return std::ranges::find(entries, name, &FolderEntry::name) != entries.end(); }
+
+std::string join_path(const std::string& folder, const std::string& name) { return folder.empty() ? name : folder + '/' + name; }
+
+class Walk {
+ public:
+  Walk(std::string share, bool writable, const RunSpec& spec, std::vector<Placeholder>& placeholders)
+      : share_(std::move(share)), writable_(writable), guards_git_(writable && !spec.git_hooks_and_config_writable), placeholders_(placeholders) {
+    for (const std::string& file : spec.guarded_files) {
+      if (const auto stamp = stamp_of(file)) guarded_.emplace(stamp->device, stamp->inode);
+    }
+  }
+
+  std::vector<Guard> run() {
+    visit(Fd{}, {share_, DT_UNKNOWN}, "", 0);
+    return std::move(guards_);
+  }
+
+ private:
+  [[noreturn]] void refuse(const std::string& problem) const {
+    throw Error(fmt::format("{} cannot be shared: {}", quote(share_), problem));
+  }
+
+  void add(Guard::Kind kind, const std::string& path) {
+    if (guards_.size() == max_share_guards) refuse(fmt::format("it needs more than {} guards; share a smaller folder", max_share_guards));
+    guards_.push_back({kind, path});
+  }
+
+  // NOLINTBEGIN(misc-no-recursion): at most max_share_depth deep.
+
+  void visit(const Fd& parent, const FolderEntry& entry, const std::string& path, size_t depth) {
+    if (++entries_ > max_share_entries) refuse(fmt::format("it holds more than {} files; share a smaller folder", max_share_entries));
+    struct stat status {};
+    status.st_mode = DTTOIF(entry.type);
+    if (entry.type == DT_UNKNOWN || (entry.type == DT_REG && writable_)) {
+      if (::fstatat(parent.get(), entry.name.c_str(), &status, AT_SYMLINK_NOFOLLOW) != 0) {
+        if (errno == ENOENT || errno == EACCES) return;  // Then the workload cannot reach it either.
+        throw_errno("inspect", join_path(share_, path));
+      }
+    }
+    const mode_t mode = status.st_mode;
+    const bool points_to_repository = guards_git_ && entry.name == ".git";
+    if (S_ISDIR(mode)) {
+      visit_folder(parent, entry.name, path, depth);
+    } else if (S_ISSOCK(mode) || S_ISFIFO(mode)) {
+      add(Guard::Kind::hidden, path);
+    } else if (S_ISLNK(mode) && points_to_repository) {
+      refuse_git_link(path);
+    } else if (S_ISREG(mode) && writable_) {
+      // A write through a mapping would leave the setuid bit in place.
+      if ((mode & (S_ISUID | S_ISGID)) != 0 || points_to_repository || guarded_.contains({status.st_dev, status.st_ino})) {
+        add(Guard::Kind::read_only, path);
+      }
+    }
+  }
+
+  void visit_folder(const Fd& parent, const std::string& name, const std::string& path, size_t depth) {
+    if (depth > max_share_depth) refuse(fmt::format("its folders are nested more than {} deep", max_share_depth));
+    const Fd folder{::openat(parent.get(), name.c_str(), O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC)};
+    if (!folder && errno == ENOENT) return;
+    if (!folder && errno == EACCES && depth > 0) return add(Guard::Kind::hidden, path);  // We cannot tell what it holds.
+    if (!folder) throw_errno("look into", join_path(share_, path));
+    const Entries entries = list_opened_folder(folder, share_);
+    const bool is_repository = holds(entries, "HEAD") && ((holds(entries, "objects") && holds(entries, "refs")) || holds(entries, "commondir"));
+    if (guards_git_ && is_repository) guard_repository(folder, entries, path);
+    for (const FolderEntry& entry : entries) visit(folder, entry, join_path(path, entry.name), depth + 1);
+  }
+
+  // NOLINTEND(misc-no-recursion)
+
+  [[noreturn]] void refuse_git_link(const std::string& path) const {
+    refuse(quote(path) + " is a symbolic link, which cannot be kept from change; pass --git-writable to accept that");
+  }
+
+  // Git takes its configuration and hooks from the folder that "commondir" names, if there is such a file.
+  void guard_repository(const Fd& folder, const Entries& entries, const std::string& path) {
+    if (!path.empty()) add(Guard::Kind::pinned, path);
+    if (holds(entries, "objects") && ::faccessat(folder.get(), ".", W_OK, AT_EACCESS) == 0) {
+      if (::mkdirat(folder.get(), "hooks", 0755) == 0) give_to_owner(folder, "hooks");
+      placeholders_.emplace_back(duplicate(folder.get()), "commondir", ".\n");
+      for (const char* name : {"config", "config.worktree"}) placeholders_.emplace_back(duplicate(folder.get()), name, "# Empty.\n");
+    }
+    for (const std::string name : {"hooks", "config", "config.worktree", "commondir"}) {
+      struct stat status {};
+      if (::fstatat(folder.get(), name.c_str(), &status, AT_SYMLINK_NOFOLLOW) != 0) continue;
+      if (S_ISLNK(status.st_mode)) refuse_git_link(join_path(path, name));
+      add(Guard::Kind::read_only, join_path(path, name));
+    }
+  }
+
+  std::string share_;
+  bool writable_;
+  bool guards_git_;
+  std::vector<Placeholder>& placeholders_;
+  std::set<std::pair<dev_t, ino_t>> guarded_;
+  std::vector<Guard> guards_;
+  size_t entries_ = 0;
+};
+
+}  // namespace
+
+Placeholder::Placeholder(Fd folder, std::string name, std::string_view content) : folder_(std::move(folder)), name_(std::move(name)) {
+  for (const Deadline deadline = Clock::now() + 2s; Clock::now() < deadline; std::this_thread::sleep_for(1ms)) {
+    Fd file{::openat(folder_.get(), name_.c_str(), O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC)};
+    if (!file && errno == ENOENT) {
+      // Complete before it has its name: git may be looking.
+      const std::string draft = name_ + '.' + new_run_id();
+      file = Fd{checked(::openat(folder_.get(), draft.c_str(), O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, 0644), "guard a repository's", name_)};
+      const bool written = write_all(file.get(), content) && ::fchmod(file.get(), 0644) == 0;
+      if (written) give_to_owner(folder_, draft);
+      const bool named = written && ::renameat2(folder_.get(), draft.c_str(), folder_.get(), name_.c_str(), RENAME_NOREPLACE) == 0;
+      if (!named) {
+        const int error = errno;
+        ::unlinkat(folder_.get(), draft.c_str(), 0);
+        if (error != EEXIST) throw SystemError("guard a repository's " + name_, error);
+        continue;
+      }
+    } else if (!file || !stamp_of(file).regular || read_up_to(file.get(), content.size() + 1) != content) {
+      return;
+    }
+    struct stat status {};
+    if (::flock(file.get(), LOCK_SH | LOCK_NB) == 0 && ::fstat(file.get(), &status) == 0 && status.st_nlink > 0) {
+      file_ = std::move(file);
+      return;
+    }
+  }
+  throw Error("cannot guard a repository's " + name_ + ": something holds a lock on it");
+}
+
+Placeholder::~Placeholder() {
+  struct stat status {};
+  if (file_ && ::flock(file_.get(), LOCK_EX | LOCK_NB) == 0 && ::fstat(file_.get(), &status) == 0 && status.st_nlink > 0) {
+    ::unlinkat(folder_.get(), name_.c_str(), 0);
+  }
+}
+
+std::vector<Guard> find_guards(const std::string& share, bool writable, const RunSpec& spec, std::vector<Placeholder>& placeholders) {
+  return Walk{share, writable, spec, placeholders}.run();
+}
+
+}  // namespace postern

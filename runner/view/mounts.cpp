@@ -1,0 +1,93 @@
+#include "runner/view/mounts.hpp"
+
+#include <fcntl.h>
+#include <fmt/core.h>
+#include <linux/openat2.h>
+#include <sched.h>
+#include <sys/mount.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include <algorithm>
+
+#include "base/channel.hpp"
+#include "base/error.hpp"
+#include "base/file.hpp"
+#include "base/process.hpp"
+
+namespace postern {
+namespace {
+
+void set_attributes(const Fd& mount, unsigned flags, mount_attr attributes, std::string_view action) {
+  checked(::mount_setattr(mount.get(), "", AT_EMPTY_PATH | flags, &attributes, sizeof attributes), action);
+}
+
+// Every other id stays itself: a file whose owner is not mapped cannot even be removed.
+std::string swapping_map(uint64_t one, uint64_t other) {
+  constexpr uint64_t id_count = 0xffffffff;
+  const auto same = [](uint64_t from, uint64_t to) { return from < to ? fmt::format("{0} {0} {1}\n", from, to - from) : ""; };
+  if (one == other) return same(0, id_count);
+  const auto [low, high] = std::minmax(one, other);
+  return fmt::format("{0} {1} 1\n{1} {0} 1\n", low, high) + same(0, low) + same(low + 1, high) + same(high + 1, id_count);
+}
+
+Fd swapping_namespace(uid_t owner, gid_t group, uid_t stand_in) {
+  std::pair<Channel, Channel> ends = Channel::make_pair();
+  const Child holder = Child::fork([&] {
+    ends.first.close();
+    if (::unshare(CLONE_NEWUSER) == 0 && ends.second.send({"entered"})) ends.second.receive(no_deadline);
+    return 0;
+  });
+  ends.second.close();
+  if (!ends.first.receive(no_deadline)) throw Error("cannot create a user namespace for an id-mapped mount");
+  const std::string folder = fmt::format("/proc/{}/", holder.pid());
+  write_setting(folder + "uid_map", swapping_map(owner, stand_in));
+  write_setting(folder + "gid_map", swapping_map(group, stand_in));
+  return open_file(folder + "ns/user", O_RDONLY);
+}
+
+}  // namespace
+
+void enter_private_mount_namespace() {
+  checked(::unshare(CLONE_NEWNS), "create a mount namespace");
+  checked(::mount(nullptr, "/", nullptr, MS_REC | MS_PRIVATE, nullptr), "make mounts private");
+}
+
+Fd open_beneath(const Fd& folder, const std::string& path) {
+  const size_t start = path.find_first_not_of('/');
+  if (start == std::string::npos) return duplicate(folder.get());
+  open_how how{O_PATH | O_CLOEXEC, 0, RESOLVE_NO_SYMLINKS | RESOLVE_BENEATH};
+  return Fd{static_cast<int>(checked(::syscall(SYS_openat2, folder.get(), path.c_str() + start, &how, sizeof how), "open", path))};
+}
+
+Fd clone_mounts(const Fd& source, bool writable) {
+  Fd mounts{checked(::open_tree(source.get(), "", OPEN_TREE_CLONE | OPEN_TREE_CLOEXEC | AT_EMPTY_PATH | AT_RECURSIVE), "copy a mount")};
+  const uint64_t flags = MOUNT_ATTR_NOSUID | MOUNT_ATTR_NODEV | (writable ? 0 : MOUNT_ATTR_RDONLY);
+  set_attributes(mounts, AT_RECURSIVE, {flags, 0, 0, 0}, "restrict a mount");
+  return mounts;
+}
+
+Fd make_tmpfs(uint64_t bytes, uint64_t inodes) {
+  const Fd context{checked(::fsopen("tmpfs", FSOPEN_CLOEXEC), "create a tmpfs")};
+  const auto set = [&](const char* key, const std::string& value) {
+    checked(::fsconfig(context.get(), FSCONFIG_SET_STRING, key, value.c_str(), 0), "set a tmpfs's", key);
+  };
+  set("size", std::to_string(bytes));
+  set("nr_inodes", std::to_string(inodes));
+  set("mode", "755");
+  checked(::fsconfig(context.get(), FSCONFIG_CMD_CREATE, nullptr, nullptr, 0), "create a tmpfs");
+  return Fd{checked(::fsmount(context.get(), FSMOUNT_CLOEXEC, MOUNT_ATTR_NOSUID | MOUNT_ATTR_NODEV), "mount a tmpfs")};
+}
+
+void attach_mount(const Fd& mount, const Fd& target) {
+  checked(::move_mount(mount.get(), "", target.get(), "", MOVE_MOUNT_F_EMPTY_PATH | MOVE_MOUNT_T_EMPTY_PATH), "attach a mount");
+}
+
+void make_read_only(const Fd& mount) { set_attributes(mount, 0, {MOUNT_ATTR_RDONLY, 0, 0, 0}, "make a mount read-only"); }
+
+void swap_owner(const Fd& mounts, uid_t owner, gid_t group, uid_t stand_in) {
+  const Fd space = swapping_namespace(owner, group, stand_in);
+  set_attributes(mounts, AT_RECURSIVE, {MOUNT_ATTR_IDMAP, 0, 0, static_cast<uint64_t>(space.get())}, "make an id-mapped mount");
+}
+
+}  // namespace postern

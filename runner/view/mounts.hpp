@@ -1,0 +1,32 @@
+#pragma once
+
+#include <sys/types.h>
+
+#include <string>
+
+#include "base/fd.hpp"
+
+// Mounts by descriptor. No path given here is resolved through a symbolic link, so nothing that a
+// workload left in a folder can steer where a mount lands.
+
+namespace postern {
+
+// Moves this process into a mount namespace of its own, from which no mount spreads.
+void enter_private_mount_namespace();
+
+// `path` beneath `folder`, or `folder` itself for "", for use as a mount's source or target.
+Fd open_beneath(const Fd& folder, const std::string& path);
+
+// A copy of the mounts at and beneath `source`, attached nowhere, without devices and setuid.
+Fd clone_mounts(const Fd& source, bool writable);
+
+// A tmpfs that is attached nowhere.
+Fd make_tmpfs(uint64_t bytes, uint64_t inodes);
+
+void attach_mount(const Fd& mount, const Fd& target);
+void make_read_only(const Fd& mount);  // That one mount, not those beneath it.
+
+// Shows the files of `owner` and `group` as those of `stand_in`, and the reverse. It takes real root.
+void swap_owner(const Fd& mounts, uid_t owner, gid_t group, uid_t stand_in);
+
+}  // namespace postern

@@ -1,0 +1,168 @@
+#include "runner/view/stage.hpp"
+
+#include <fcntl.h>
+#include <fmt/core.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include <cerrno>
+#include <set>
+
+#include "base/error.hpp"
+#include "base/file.hpp"
+#include "base/text.hpp"
+#include "runner/view/mounts.hpp"
+
+namespace postern {
+namespace {
+
+// Room for sandbox-init, /etc and mount points. It is read-only before the workload starts.
+constexpr uint64_t frame_bytes = uint64_t{64} << 20;
+constexpr uint64_t frame_inodes = 65536;
+
+struct stat status_of(const Fd& file) {
+  struct stat status {};
+  checked(::fstat(file.get(), &status), "inspect a mount");
+  return status;
+}
+
+// Under root, the workload is a user who owns nothing. In the caller's folders it stands in for the
+// owner, unless what is open to everyone is enough.
+void let_workload_in(const Fd& mounts, const View::Mount& mount, uid_t host_user) {
+  const struct stat status = status_of(mounts);
+  const mode_t reading = S_IROTH | ((status.st_mode & S_IXUSR) != 0 ? S_IXOTH : 0);
+  const auto is_open_for = [&](mode_t access) { return (status.st_mode & access) == access; };
+  if (status.st_uid == host_user || (!mount.writable && is_open_for(reading))) return;
+  try {
+    swap_owner(mounts, status.st_uid, status.st_gid, host_user);
+  } catch (const SystemError& error) {
+    if (is_open_for(reading | S_IWOTH)) return;
+    throw Error(fmt::format("{}; use a folder on a filesystem that can (ext4, XFS, btrfs), or run as its owner and not as root", error.what()));
+  }
+}
+
+class Stage {
+ public:
+  explicit Stage(std::optional<uid_t> host_user) : host_user_(host_user), base_(make_tmpfs(frame_bytes, frame_inodes)) {
+    attach_mount(base_, open_file(parent_of(staged_root), O_PATH));
+    root_ = mount_tmpfs(base_, name_of(staged_root), frame_bytes, frame_inodes);
+    checked(::mkdirat(base_.get(), "no-folder", 0), "create a folder to hide others with");
+    checked(::mknodat(base_.get(), "no-file", S_IFREG, 0), "create a file to hide others with");
+    for (const char* path : {"/proc", "/dev", "/run"}) place(path, true);
+  }
+
+  void add_scratch(const std::vector<std::string>& paths, const Limits& limits) {
+    const Fd scratch = mount_tmpfs(base_, "scratch", limits.disk_or_default(), limits.inodes());
+    int number = 0;
+    for (const std::string& path : paths) {
+      const std::string name = std::to_string(number++);
+      checked(::mkdirat(scratch.get(), name.c_str(), path == sandbox_home ? 0700 : 01777), "create", path);
+      const Fd folder = open_beneath(scratch, name);
+      hand_over(folder);
+      attach_mount(clone_mounts(folder, true), place(path, true));
+    }
+  }
+
+  void add_workspace(const Limits& limits) { hand_over(mount_tmpfs(root_, name_of(sandbox_workspace), limits.disk_or_default(), limits.inodes())); }
+
+  void add(const View::File& file) {
+    const Fd folder = place(parent_of(file.path), true);
+    const Fd made{checked(::openat(folder.get(), name_of(file.path).c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, file.mode), "create", file.path)};
+    if (!write_all(made.get(), file.content)) throw_errno("write", file.path);
+  }
+
+  void add(const View::Link& link) {
+    checked(::symlinkat(link.target.c_str(), place(parent_of(link.path), true).get(), name_of(link.path).c_str()), "create", link.path);
+  }
+
+  void add(const View::Mount& mount, const Fd& mounts) {
+    attach_mount(mounts, place(mount.path, S_ISDIR(status_of(mounts).st_mode)));
+    for (const Guard& guard : mount.guards) {
+      try {
+        add_guard(guard, open_beneath(mounts, guard.path));
+      } catch (const SystemError& error) {
+        if (error.number() != ENOENT || guard.kind != Guard::Kind::hidden) throw;  // Sockets come and go.
+      }
+    }
+  }
+
+  void seal() const { make_read_only(root_); }
+
+ private:
+  Fd mount_tmpfs(const Fd& parent, const std::string& name, uint64_t bytes, uint64_t inodes) {
+    checked(::mkdirat(parent.get(), name.c_str(), 0755), "create", name);
+    Fd tmpfs = make_tmpfs(bytes, inodes);
+    attach_mount(tmpfs, open_beneath(parent, name));
+    own_devices_.insert(status_of(tmpfs).st_dev);
+    return tmpfs;
+  }
+
+  void hand_over(const Fd& folder) const {
+    if (host_user_) checked(::fchownat(folder.get(), "", *host_user_, *host_user_, AT_EMPTY_PATH), "hand a folder to the workload");
+  }
+
+  // Opens `path` in the sandbox's root. What is missing is made, but never in a folder of the host.
+  Fd place(const std::string& path, bool is_folder) {
+    Fd here = duplicate(root_.get());
+    const std::vector<std::string_view> names = split(path, "/");
+    for (size_t i = 0; i < names.size(); ++i) {
+      const std::string name{names[i]};
+      if (own_devices_.contains(status_of(here).st_dev)) {
+        const bool as_file = !is_folder && i + 1 == names.size();
+        const int made = as_file ? ::mknodat(here.get(), name.c_str(), S_IFREG | 0444, 0) : ::mkdirat(here.get(), name.c_str(), 0755);
+        if (made != 0 && errno != EEXIST) throw_errno("create", path);
+        here = open_beneath(here, name);
+        if (made == 0 && status_of(here).st_dev != status_of(root_).st_dev) hand_over(here);
+      } else {
+        here = open_beneath(here, name);
+      }
+    }
+    return here;
+  }
+
+  void add_guard(const Guard& guard, const Fd& target) const {
+    if (guard.kind != Guard::Kind::hidden) return attach_mount(clone_mounts(target, guard.kind == Guard::Kind::pinned), target);
+    attach_mount(clone_mounts(open_beneath(base_, S_ISDIR(status_of(target).st_mode) ? "no-folder" : "no-file"), false), target);
+  }
+
+  std::optional<uid_t> host_user_;
+  Fd base_;
+  Fd root_;
+  std::set<dev_t> own_devices_;
+};
+
+template <typename Step>
+void naming(const View::Mount& mount, const Step& step) {
+  try {
+    step();
+  } catch (const Error& error) {
+    throw Error(fmt::format("cannot share {}: {}", quote(mount.source), error.what()));
+  }
+}
+
+}  // namespace
+
+void stage_view(const View& view, const Limits& limits, std::optional<uid_t> host_user) {
+  enter_private_mount_namespace();
+  const mode_t callers_mask = ::umask(0);
+
+  std::vector<Fd> sources;  // Taken first, since the stage covers a part of the host.
+  const Fd host_root = open_file("/", O_PATH);
+  for (const View::Mount& mount : view.mounts) {
+    naming(mount, [&] {
+      sources.push_back(clone_mounts(open_beneath(host_root, mount.source), mount.writable));
+      if (host_user && mount.is_callers) let_workload_in(sources.back(), mount, *host_user);
+    });
+  }
+
+  Stage stage{host_user};
+  stage.add_scratch(view.scratch, limits);
+  if (view.workspace_is_tmpfs) stage.add_workspace(limits);
+  for (const View::File& file : view.files) stage.add(file);
+  for (const View::Link& link : view.links) stage.add(link);
+  for (size_t i = 0; i < sources.size(); ++i) naming(view.mounts[i], [&] { stage.add(view.mounts[i], sources[i]); });
+  stage.seal();
+  ::umask(callers_mask);
+}
+
+}  // namespace postern

@@ -1,0 +1,51 @@
+#pragma once
+
+#include <sys/types.h>
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "deny/address.hpp"
+#include "runner/spec.hpp"
+#include "runner/view/guards.hpp"
+
+namespace postern {
+
+inline constexpr unsigned sandbox_user = 1000;  // As the workload sees itself, and its group.
+inline constexpr const char* sandbox_home = "/home/sandbox";
+inline constexpr const char* sandbox_workspace = "/workspace";
+
+// The files that a sandbox sees, described before anything is mounted. All else is absent.
+struct View {
+  struct File {
+    std::string path;
+    std::string content;
+    mode_t mode = 0444;
+  };
+  struct Link {
+    std::string path;
+    std::string target;
+  };
+  struct Mount {
+    std::string source;  // On the host, without symbolic links.
+    std::string path;
+    bool writable = false;
+    bool is_callers = false;  // The workload takes the place of its owner.
+    std::vector<Guard> guards{};
+  };
+
+  std::vector<File> files;
+  std::vector<Link> links;
+  std::vector<Mount> mounts;         // Parents before what lies within them.
+  std::vector<std::string> scratch;  // Writable folders that share one bounded tmpfs.
+  bool workspace_is_tmpfs = false;
+  std::vector<Placeholder> placeholders;
+
+  std::vector<std::string> writable_paths() const;
+};
+
+// `workspace` is a host folder, or empty for a tmpfs. Throws a Refusal for a path that cannot be shared.
+View plan_view(const RunSpec& spec, const std::string& workspace, const std::optional<Endpoint>& proxy);
+
+}  // namespace postern

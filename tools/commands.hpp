@@ -1,0 +1,18 @@
+#pragma once
+
+#include "tools/cli/command.hpp"
+
+// Each takes the arguments after its name, and returns the exit status or throws.
+
+namespace postern {
+
+int run_command(const Arguments& arguments);
+int proxy_command(const Arguments& arguments);
+int check_command(const Arguments& arguments);
+int grant_command(const Arguments& arguments);
+int smoke_command(const Arguments& arguments);
+int doctor_command(const Arguments& arguments);
+int testnet_command(const Arguments& arguments);
+int probe_command(const Arguments& arguments);
+
+}  // namespace postern

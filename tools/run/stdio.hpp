@@ -1,0 +1,38 @@
+#pragma once
+
+#include <termios.h>
+
+#include <optional>
+
+#include "runner/launcher.hpp"
+
+namespace postern {
+
+// The workload gets a terminal if we are in the foreground of one with both input and output.
+StdioPlan plan_stdio();
+
+// Copies between our standard streams and the workload's. Each direction has a thread that blocks, so a
+// stalled reader holds back only the workload, never its deadline, and our streams' flags stay untouched.
+class StdioRelay {
+ public:
+  StdioRelay(Streams streams, const StdioPlan& plan);
+  StdioRelay(const StdioRelay&) = delete;
+  StdioRelay& operator=(const StdioRelay&) = delete;
+  ~StdioRelay();
+
+  // Turns readable once all output has been passed on.
+  int drained_fd() const { return drained_.get(); }
+
+  // Why some output could not be written, unless its reader had left. Call it once drained.
+  std::optional<std::string> lost_output() const;
+
+  // Gives the workload's terminal the size of ours, and makes ours raw again.
+  void follow_terminal() const;
+
+ private:
+  Fd terminal_;
+  std::optional<termios> saved_;
+  Fd drained_;
+};
+
+}  // namespace postern

@@ -1,0 +1,97 @@
+#include "tools/smoke/trial.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "base/text.hpp"
+#include "netns/namespaces.hpp"
+#include "tools/probe/orders.hpp"
+
+namespace postern::smoke {
+namespace {
+
+bool is_one_of(const std::string& answer, const std::string& expected) {
+  const std::vector<std::string_view> choices = split(expected, "|");
+  return std::ranges::find(choices, answer) != choices.end();
+}
+
+}  // namespace
+
+void require(bool holds, const std::string& otherwise) {
+  if (!holds) throw Error(otherwise);
+}
+
+void Trial::check(const std::string& id, const std::string& title, const std::function<std::string()>& body) const {
+  Finding finding{id, title, Finding::Status::failed, {}};
+  try {
+    finding.detail = body();
+    finding.status = Finding::Status::passed;
+  } catch (const Skip& skip) {
+    finding = {id, title, Finding::Status::skipped, skip.what()};
+  } catch (const Refusal& refusal) {
+    finding.detail = refusal.code() + ": " + refusal.what();
+    if (refusal.code() == "limit_unavailable") finding.status = Finding::Status::skipped;
+  } catch (const std::exception& error) {
+    finding.detail = error.what();
+  }
+  report(finding);
+}
+
+std::string Trial::outside(const std::string& order) const {
+  const NamespaceVisit visit{network.host_space()};
+  return probe::carry_out(order);
+}
+
+void Trial::control(const std::string& order, const std::string& expected) const {
+  const std::string answer = outside(order);
+  require(is_one_of(answer, expected), fmt::format("the control failed: outside a sandbox, `{}` gave {}, not {}", order, answer, expected));
+}
+
+Probe::Probe(const Trial& trial, RunSpec spec) {
+  spec.id = new_run_id();
+  spec.command = {trial.program, "probe"};
+  spec.shares.push_back({trial.program, false});
+  spec.stdio.errors_join_output = true;
+  sandbox_ = trial.launcher.launch(spec);
+  streams_ = sandbox_->take_streams();
+}
+
+void Probe::tell(const std::string& order) const { require(write_all(streams_.input.get(), order + '\n'), "the probe is not running"); }
+
+std::string Probe::ask(const std::string& order) {
+  tell(order);
+  const Deadline deadline = Clock::now() + answer_time;
+  while (unread_.find('\n') == std::string::npos) {
+    require(unread_.size() < 65536 && read_some(streams_.output.get(), unread_, deadline), fmt::format("the probe did not answer `{}`", order));
+  }
+  std::string answer = printable(unread_.substr(0, unread_.find('\n')));
+  unread_.erase(0, unread_.find('\n') + 1);
+  return answer;
+}
+
+std::string Probe::expect(const std::string& order, const std::string& expected) {
+  std::string answer = ask(order);
+  require(is_one_of(answer, expected), fmt::format("in the sandbox, `{}` gave {}, not {}", order, answer, expected));
+  return answer;
+}
+
+RunResult Probe::wait() {
+  const std::optional<RunResult> result = sandbox_->wait(Clock::now() + answer_time);
+  if (!result) throw Error("the run did not end");
+  return *result;
+}
+
+RunSpec allowing(std::vector<std::string> rules) {
+  RunSpec spec;
+  spec.allow = std::move(rules);
+  return spec;
+}
+
+RunSpec limited_to(const std::function<void(Limits&)>& set) {
+  RunSpec spec;
+  set(spec.limits);
+  return spec;
+}
+
+}  // namespace postern::smoke

@@ -1,0 +1,74 @@
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <string>
+
+#include "base/error.hpp"
+#include "runner/launcher.hpp"
+#include "tools/testnet/testnet.hpp"
+
+namespace postern::smoke {
+
+struct Finding {
+  enum class Status { passed, failed, skipped };
+
+  std::string id;
+  std::string title;
+  Status status;
+  std::string detail;
+};
+
+// Thrown by a check that this host cannot make.
+class Skip : public Error {
+ public:
+  using Error::Error;
+};
+
+// What a group of checks works with.
+struct Trial {
+  const TestNet& network;
+  Launcher& launcher;
+  std::string program;  // postern itself, which is also the probe.
+  std::function<void()> stop_proxy;
+  std::function<void(const Finding&)> report;
+  std::string state_folder{};
+
+  // Passes if `body` returns, with what it returns as the detail. A limit that cannot be had is a skip.
+  void check(const std::string& id, const std::string& title, const std::function<std::string()>& body) const;
+
+  // Carries out an order on the test network's host, in no sandbox, and fails unless it gives `expected`.
+  void control(const std::string& order, const std::string& expected) const;
+  std::string outside(const std::string& order) const;
+};
+
+// Fails the check unless `holds`.
+void require(bool holds, const std::string& otherwise);
+
+// A sandbox that runs the probe.
+class Probe {
+ public:
+  static constexpr std::chrono::seconds answer_time{60};
+
+  explicit Probe(const Trial& trial, RunSpec spec = {});
+
+  void tell(const std::string& order) const;
+  std::string ask(const std::string& order);
+
+  // Fails the check unless the answer is one of `expected`, which are separated by "|". Returns it.
+  std::string expect(const std::string& order, const std::string& expected);
+
+  RunResult wait();
+  Sandbox& sandbox() { return *sandbox_; }
+  const Fd& output() const { return streams_.output; }
+
+ private:
+  std::unique_ptr<Sandbox> sandbox_;
+  Streams streams_;
+  std::string unread_;
+};
+
+RunSpec allowing(std::vector<std::string> rules);
+RunSpec limited_to(const std::function<void(Limits&)>& set);
+
+}  // namespace postern::smoke
