@@ -45,3 +45,5 @@ postern = executable('postern', 'tools/main.cpp',
   cpp_args: '-DPOSTERN_VERSION="@0@"'.format(meson.project_version()),
   dependencies: tools,
   install: true)
+
+subdir('tests')

@@ -29,7 +29,8 @@ struct Entry {
 struct CidrHash {
   size_t operator()(const Cidr& range) const {
     const auto& bytes = range.first().bytes();
-    return std::hash<std::string_view>{}({reinterpret_cast<const char*>(bytes.data()), bytes.size()}) + range.bits();
+    return std::hash<std::string_view>{}({reinterpret_cast<const char*>(bytes.data()), bytes.size()}) +
+           range.bits();
   }
 };
 

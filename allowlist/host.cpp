@@ -21,7 +21,8 @@ std::string to_ascii(std::string_view text) {
     ascii = lower(text);
   } else if (text.size() <= 4 * max_name_bytes && text.find('\0') == std::string_view::npos) {
     char* converted = nullptr;
-    const int status = ::idn2_to_ascii_8z(std::string(text).c_str(), &converted, IDN2_NONTRANSITIONAL | IDN2_NFC_INPUT);
+    const int status =
+        ::idn2_to_ascii_8z(std::string(text).c_str(), &converted, IDN2_NONTRANSITIONAL | IDN2_NFC_INPUT);
     const std::unique_ptr<char, FreeWith<::idn2_free>> owner{converted};
     if (status == IDN2_OK) ascii = lower(converted);
   }

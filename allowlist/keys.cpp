@@ -45,10 +45,12 @@ std::vector<PublicKey> PublicKey::parse_all(std::string_view pem, const std::str
     throw Error(path + " holds a private key; give the proxy only the public one (the .pub file)");
   }
   std::vector<PublicKey> keys;
-  for (size_t at = pem.find("-----BEGIN"); keys.empty() || at != std::string_view::npos; at = pem.find("-----BEGIN", at + 1)) {
+  for (size_t at = pem.find("-----BEGIN"); keys.empty() || at != std::string_view::npos;
+       at = pem.find("-----BEGIN", at + 1)) {
     const Bio in = reading(pem.substr(std::min(at, pem.size())));
     auto key = own(PEM_read_bio_PUBKEY(in.get(), nullptr, no_passphrase, nullptr));
-    if (!is_ed25519(key)) throw Error(path + " is not an Ed25519 public key in PEM; `postern grant keygen` makes one");
+    if (!is_ed25519(key))
+      throw Error(path + " is not an Ed25519 public key in PEM; `postern grant keygen` makes one");
     keys.push_back(PublicKey{std::move(key)});
   }
   return keys;
@@ -56,9 +58,9 @@ std::vector<PublicKey> PublicKey::parse_all(std::string_view pem, const std::str
 
 bool PublicKey::verifies(std::string_view message, std::string_view signature) const {
   const Context context{EVP_MD_CTX_new()};
-  const bool valid =
-      context && EVP_DigestVerifyInit(context.get(), nullptr, nullptr, nullptr, key_.get()) == 1 &&
-      EVP_DigestVerify(context.get(), bytes_of(signature), signature.size(), bytes_of(message), message.size()) == 1;
+  const bool valid = context && EVP_DigestVerifyInit(context.get(), nullptr, nullptr, nullptr, key_.get()) == 1 &&
+                     EVP_DigestVerify(context.get(), bytes_of(signature), signature.size(), bytes_of(message),
+                                      message.size()) == 1;
   ERR_clear_error();
   return valid;
 }
@@ -78,7 +80,8 @@ PrivateKey PrivateKey::parse(std::string_view pem, const std::string& path) {
 }
 
 std::string PrivateKey::private_pem() const {
-  return to_pem([&](BIO* out) { return PEM_write_bio_PrivateKey(out, key_.get(), nullptr, nullptr, 0, nullptr, nullptr); });
+  return to_pem(
+      [&](BIO* out) { return PEM_write_bio_PrivateKey(out, key_.get(), nullptr, nullptr, 0, nullptr, nullptr); });
 }
 
 std::string PrivateKey::public_pem() const {

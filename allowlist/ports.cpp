@@ -33,7 +33,8 @@ Ports Ports::parse(std::string_view text) {
 }
 
 bool Ports::contains(uint16_t port) const {
-  return std::ranges::any_of(ranges_, [&](const auto& range) { return range.first <= port && port <= range.second; });
+  return std::ranges::any_of(ranges_,
+                             [&](const auto& range) { return range.first <= port && port <= range.second; });
 }
 
 }  // namespace postern

@@ -17,7 +17,10 @@ constexpr size_t max_preset_depth = 8;
 }  // namespace
 
 ListReader::ListReader(ListSettings settings, Tiers tiers, ReadFile read)
-    : settings_(std::move(settings)), tiers_(std::move(tiers)), read_(std::move(read)), list_(settings_.default_ports) {
+    : settings_(std::move(settings)),
+      tiers_(std::move(tiers)),
+      read_(std::move(read)),
+      list_(settings_.default_ports) {
   if (!read_) read_ = [](const std::string& path) { return read_file(path, max_file_bytes); };
 }
 
@@ -86,7 +89,8 @@ void ListReader::add_preset(const std::string& name, bool as_exceptions) {
 
 // NOLINTEND(misc-no-recursion)
 
-void ListReader::warn_if_useless(const Rule& rule, std::string_view text, const std::string& source, uint32_t line) {
+void ListReader::warn_if_useless(const Rule& rule, std::string_view text, const std::string& source,
+                                 uint32_t line) {
   if (warnings_.size() == max_warnings) return;
   const auto warn = [&](std::string_view problem) {
     warnings_.push_back(fmt::format("{}:{}: {} {}", source, line, quote(text), problem));
@@ -104,7 +108,8 @@ void ListReader::warn_if_useless(const Rule& rule, std::string_view text, const 
   if (is_localhost(rule.name)) tier = Reason::ssrf_floor;
   if (tier == Reason::ssrf_floor) warn("has no effect: it is in the SSRF floor (ssrf_floor), which nothing lifts");
   if (tier == Reason::private_address) {
-    warn(fmt::format("has no effect: it is private (private_address); --allow-private {} opens it", rule.range.text()));
+    warn(fmt::format("has no effect: it is private (private_address); --allow-private {} opens it",
+                     rule.range.text()));
   }
 }
 

@@ -51,8 +51,9 @@ size_t find_port_colon(std::string_view text) {
     reject(host, fmt::format("is not a name; for the address write {}, and for a range one like 203.0.113.0/24",
                              address->text()));
   }
-  reject(host, "is not a host name: labels of 1 to 63 letters, digits, \"-\" and \"_\", 253 characters in "
-               "all, and not ending in a number");
+  reject(host,
+         "is not a host name: labels of 1 to 63 letters, digits, \"-\" and \"_\", 253 characters in "
+         "all, and not ending in a number");
 }
 
 void parse_host_into(Rule& rule, std::string_view host) {

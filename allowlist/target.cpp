@@ -18,7 +18,8 @@ std::optional<uint16_t> port_of_scheme(std::string_view scheme) {
 }  // namespace
 
 ParsedTarget parse_authority(std::string_view authority, std::optional<uint16_t> default_port) {
-  if (authority.find('@') != std::string_view::npos) return BadTarget{"a target cannot hold a user name or password"};
+  if (authority.find('@') != std::string_view::npos)
+    return BadTarget{"a target cannot hold a user name or password"};
   const size_t colon = authority.find(':', authority.starts_with('[') ? authority.find(']') : 0);
   const std::string_view written_host = authority.substr(0, colon);
   const std::string_view written_port = colon == std::string_view::npos ? "" : authority.substr(colon + 1);
@@ -39,7 +40,8 @@ std::optional<Url> split_url(std::string_view text) {
   const size_t scheme_size = text.find("://");
   if (scheme_size == std::string_view::npos || scheme_size == 0) return std::nullopt;
   const std::string_view scheme = text.substr(0, scheme_size);
-  if (!std::ranges::all_of(scheme, [](char c) { return is_alphanumeric(c) || c == '+' || c == '-'; })) return std::nullopt;
+  if (!std::ranges::all_of(scheme, [](char c) { return is_alphanumeric(c) || c == '+' || c == '-'; }))
+    return std::nullopt;
   text.remove_prefix(scheme_size + 3);
   text = text.substr(0, text.find('#'));
   const std::string_view authority = text.substr(0, text.find_first_of("/?"));

@@ -6,8 +6,7 @@
 namespace postern {
 
 SystemError::SystemError(std::string_view action, int number)
-    : Error("cannot " + std::string(action) + ": " + std::generic_category().message(number)),
-      number_(number) {}
+    : Error("cannot " + std::string(action) + ": " + std::generic_category().message(number)), number_(number) {}
 
 void throw_errno(std::string_view action, std::string_view subject) {
   const int number = errno;

@@ -18,9 +18,11 @@ namespace {
 
 FileStamp to_stamp(const struct stat& status) {
   const auto moment = [](const timespec& time) {
-    return std::chrono::system_clock::time_point{std::chrono::seconds{time.tv_sec} + std::chrono::nanoseconds{time.tv_nsec}};
+    return std::chrono::system_clock::time_point{std::chrono::seconds{time.tv_sec} +
+                                                 std::chrono::nanoseconds{time.tv_nsec}};
   };
-  return {status.st_dev, status.st_ino, status.st_size, S_ISREG(status.st_mode), moment(status.st_mtim), moment(status.st_ctim)};
+  return {status.st_dev,           status.st_ino,          status.st_size,
+          S_ISREG(status.st_mode), moment(status.st_mtim), moment(status.st_ctim)};
 }
 
 }  // namespace
@@ -102,7 +104,8 @@ std::string parent_of(const std::string& path) {
 std::string name_of(const std::string& path) { return path.substr(path.rfind('/') + 1); }
 
 bool is_within(std::string_view path, std::string_view folder) {
-  return folder == "/" || (path.starts_with(folder) && (path.size() == folder.size() || path[folder.size()] == '/'));
+  return folder == "/" ||
+         (path.starts_with(folder) && (path.size() == folder.size() || path[folder.size()] == '/'));
 }
 
 // One descriptor and no recursion, since whoever filled the folder chose its depth.
@@ -114,7 +117,8 @@ void remove_tree(const std::string& path) {
     if (levels.back().empty()) {
       levels.pop_back();
       folder = Fd{checked(::openat(folder.get(), "..", flags), "leave a folder in", path)};
-      checked(::unlinkat(folder.get(), levels.back().back().name.c_str(), AT_REMOVEDIR), "remove a folder in", path);
+      checked(::unlinkat(folder.get(), levels.back().back().name.c_str(), AT_REMOVEDIR), "remove a folder in",
+              path);
       levels.back().pop_back();
     } else if (const char* name = levels.back().back().name.c_str(); ::unlinkat(folder.get(), name, 0) == 0) {
       levels.back().pop_back();

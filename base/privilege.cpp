@@ -8,6 +8,7 @@
 #include <unistd.h>
 
 #include <array>
+#include <cerrno>
 #include <string>
 
 #include "base/error.hpp"
@@ -38,7 +39,9 @@ bool has_capability(int capability) {
 
 void become_user(uid_t user, gid_t group) {
   if (::setgroups(0, nullptr) != 0 || ::setresgid(group, group, group) != 0 || ::setresuid(user, user, user) != 0) {
-    throw_errno("leave root for the user id", std::to_string(user));
+    const SystemError error{"become the user id " + std::to_string(user), errno};
+    throw Error(error.what() +
+                std::string("; that takes root with CAP_SETUID, in a user namespace that maps this id"));
   }
 }
 

@@ -87,8 +87,8 @@ std::string decode_text(std::string bytes, const std::string& path) {
 
 std::string_view trim(std::string_view text) {
   // After ASCII: no-break space, zero-width space, ideographic space, byte-order mark.
-  static constexpr std::array blanks{" "sv,        "\t"sv,           "\r"sv,           "\n"sv,   "\f"sv, "\v"sv,
-                                     "\xC2\xA0"sv, "\xE2\x80\x8B"sv, "\xE3\x80\x80"sv, utf8_mark};
+  static constexpr std::array blanks{" "sv,  "\t"sv,       "\r"sv,           "\n"sv,           "\f"sv,
+                                     "\v"sv, "\xC2\xA0"sv, "\xE2\x80\x8B"sv, "\xE3\x80\x80"sv, utf8_mark};
   while (!text.empty() && !(is_alphanumeric(text.front()) && is_alphanumeric(text.back()))) {
     const size_t before = text.size();
     for (const std::string_view blank : blanks) {

@@ -32,10 +32,13 @@ std::optional<uint64_t> parse_quantity(std::string_view text, std::initializer_l
 }  // namespace
 
 uint64_t parse_size(std::string_view text) {
-  const auto size = parse_quantity(
-      text,
-      {{"||b|", 1}, {"|k|kb|ki|kib|", 0x1p10}, {"|m|mb|mi|mib|", 0x1p20}, {"|g|gb|gi|gib|", 0x1p30}, {"|t|tb|ti|tib|", 0x1p40}},
-      0x1p60);
+  const auto size = parse_quantity(text,
+                                   {{"||b|", 1},
+                                    {"|k|kb|ki|kib|", 0x1p10},
+                                    {"|m|mb|mi|mib|", 0x1p20},
+                                    {"|g|gb|gi|gib|", 0x1p30},
+                                    {"|t|tb|ti|tib|", 0x1p40}},
+                                   0x1p60);
   if (!size) throw Error(quote(text) + " is not a size above zero; write it like 512K, 64M or 1.5G");
   return *size;
 }

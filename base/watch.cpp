@@ -34,7 +34,8 @@ std::optional<bool> ask_lease(int fd) {
 WriterWatch::WriterWatch() : inotify_(::inotify_init1(IN_CLOEXEC | IN_NONBLOCK)) {}
 
 int WriterWatch::watch_folder(const std::string& folder) {
-  return ::inotify_add_watch(inotify_.get(), folder.c_str(), IN_MODIFY | IN_CLOSE_WRITE | IN_CREATE | IN_DELETE | IN_MOVE);
+  return ::inotify_add_watch(inotify_.get(), folder.c_str(),
+                             IN_MODIFY | IN_CLOSE_WRITE | IN_CREATE | IN_DELETE | IN_MOVE);
 }
 
 void WriterWatch::catch_up() {
@@ -68,7 +69,8 @@ bool WriterWatch::has_writer(int fd, const std::string& path, const FileStamp& s
   const Key itself{::inotify_add_watch(inotify_.get(), real.c_str(), IN_MODIFY | IN_CLOSE_WRITE), ""};
   if (const auto known = ask_lease(fd)) return *known;
   catch_up();
-  return modified_.contains(itself) || modified_.contains(in_folder) || (stamp.size == 0 && created_.contains(in_folder));
+  return modified_.contains(itself) || modified_.contains(in_folder) ||
+         (stamp.size == 0 && created_.contains(in_folder));
 }
 
 std::optional<WriterWatch::Version> WriterWatch::read_if_settled(const std::string& path, size_t limit) {

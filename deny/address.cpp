@@ -66,7 +66,8 @@ std::optional<Address> parse_address(std::string_view text) {
 
 std::optional<Address> parse_odd_ipv4(std::string_view text) {
   in_addr address{};
-  if (!has_only_address_characters(text) || ::inet_aton(std::string(text).c_str(), &address) == 0) return std::nullopt;
+  if (!has_only_address_characters(text) || ::inet_aton(std::string(text).c_str(), &address) == 0)
+    return std::nullopt;
   return Address::v4(ntohl(address.s_addr));
 }
 

@@ -43,7 +43,8 @@ Cidr parse_cidr(std::string_view text) {
   const unsigned most = written_as_v6 ? 128 : 32;
   const auto bits = parse_number<unsigned>(length);
   if (!bits || *bits < least || *bits > most) {
-    throw Error(quote(text) + " needs a prefix length from " + std::to_string(least) + " to " + std::to_string(most));
+    throw Error(quote(text) + " needs a prefix length from " + std::to_string(least) + " to " +
+                std::to_string(most));
   }
   const Cidr range{*address, *bits - least};
   if (range.first() != *address) {

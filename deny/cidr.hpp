@@ -12,7 +12,7 @@ namespace postern {
 class Cidr {
  public:
   Cidr() = default;
-  explicit Cidr(const Address& address);      // That address alone.
+  explicit Cidr(const Address& address);        // That address alone.
   Cidr(const Address& address, unsigned bits);  // The range around it; `bits` counts within its family.
 
   const Address& first() const { return first_; }

@@ -30,8 +30,10 @@ Fd enter_sandbox_namespace() {
 }
 
 Fd listen_on_link(unsigned link, const Endpoint& endpoint) {
-  Fd listener{checked(::socket(AF_INET, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0), "create the proxy's listener")};
-  checked(::setsockopt(listener.get(), SOL_SOCKET, SO_BINDTOIFINDEX, &link, sizeof link), "tie the listener to its link");
+  Fd listener{
+      checked(::socket(AF_INET, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0), "create the proxy's listener")};
+  checked(::setsockopt(listener.get(), SOL_SOCKET, SO_BINDTOIFINDEX, &link, sizeof link),
+          "tie the listener to its link");
   const SocketAddress address{endpoint};
   checked(::bind(listener.get(), address.get(), address.size()), "bind the proxy's listener");
   checked(::listen(listener.get(), SOMAXCONN), "listen for the sandbox");

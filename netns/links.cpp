@@ -44,8 +44,9 @@ ifinfomsg get_link(Netlink& netlink, unsigned index, const std::string& name) {
   put_header<ifinfomsg>(message).ifi_index = static_cast<int>(index);
   if (index == 0) mnl_attr_put_strz(message, IFLA_IFNAME, name.c_str());
   ifinfomsg link{};
-  netlink.transact(batch, "look up a link",
-                   [&](const nlmsghdr& reply) { link = *static_cast<const ifinfomsg*>(mnl_nlmsg_get_payload(&reply)); });
+  netlink.transact(batch, "look up a link", [&](const nlmsghdr& reply) {
+    link = *static_cast<const ifinfomsg*>(mnl_nlmsg_get_payload(&reply));
+  });
   return link;
 }
 
@@ -81,12 +82,15 @@ void Links::remove_if_present(const std::string& name) {
   }
 }
 
-unsigned Links::index_of(const std::string& name) { return static_cast<unsigned>(get_link(netlink_, 0, name).ifi_index); }
+unsigned Links::index_of(const std::string& name) {
+  return static_cast<unsigned>(get_link(netlink_, 0, name).ifi_index);
+}
 
 void Links::add_address(unsigned link, const Address& address, unsigned prefix_bits) {
   NetlinkBatch batch;
   nlmsghdr* message = batch.add(RTM_NEWADDR, create);
-  put_header<ifaddrmsg>(message) = {family_of(address), static_cast<uint8_t>(prefix_bits), IFA_F_NODAD, RT_SCOPE_UNIVERSE, link};
+  put_header<ifaddrmsg>(message) = {family_of(address), static_cast<uint8_t>(prefix_bits), IFA_F_NODAD,
+                                    RT_SCOPE_UNIVERSE, link};
   put_address(message, IFA_LOCAL, address);
   put_address(message, IFA_ADDRESS, address);
   netlink_.transact(batch, "add the address " + address.text());

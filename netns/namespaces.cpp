@@ -7,7 +7,6 @@
 #include <unistd.h>
 
 #include <cerrno>
-#include <cstdlib>
 
 #include "base/error.hpp"
 #include "base/file.hpp"
@@ -17,7 +16,9 @@
 namespace postern {
 namespace {
 
-bool setting_is(const std::string& path, char value) { return exists(path) && read_file(path, 64).starts_with(value); }
+bool setting_is(const std::string& path, char value) {
+  return exists(path) && read_file(path, 64).starts_with(value);
+}
 
 void enter_user_namespace() {
   const uid_t user = ::geteuid();
@@ -52,7 +53,9 @@ void gain_namespace_privilege() {
   if (!is_host_root()) {
     if (!capable || ::geteuid() == 0) enter_user_namespace();
   } else if (!capable) {
-    throw Error("root lacks CAP_SYS_ADMIN or CAP_NET_ADMIN here, as in a container; grant both, or run as an ordinary user");
+    throw Error(
+        "root lacks CAP_SYS_ADMIN or CAP_NET_ADMIN here, as in a container; grant both, or run as an ordinary "
+        "user");
   }
 }
 
@@ -69,7 +72,9 @@ Fd enter_new_network_namespace() {
   return current_network_namespace();
 }
 
-void enter_network_namespace(const Fd& space) { checked(::setns(space.get(), CLONE_NEWNET), "enter a network namespace"); }
+void enter_network_namespace(const Fd& space) {
+  checked(::setns(space.get(), CLONE_NEWNET), "enter a network namespace");
+}
 
 ino_t namespace_id(const Fd& space) { return stamp_of(space).inode; }
 
@@ -87,7 +92,10 @@ void set_network_setting(const std::string& name, const std::string& value) {
 
 NamespaceVisit::~NamespaceVisit() {
   // A thread that is stranded in the wrong namespace must not go on to build anything.
-  if (::setns(home_.get(), CLONE_NEWNET) != 0) std::abort();
+  if (::setns(home_.get(), CLONE_NEWNET) == 0) return;
+  static_cast<void>(
+      write_all(STDERR_FILENO, "postern: proxy_only_unavailable: cannot return to a network namespace\n"));
+  ::_exit(125);
 }
 
 }  // namespace postern

@@ -19,7 +19,8 @@ void gain_namespace_privilege();
 std::string user_namespace_advice(int error);
 
 inline constexpr std::string_view masked_proc_advice =
-    "/proc is masked, as in a container: start that with an unmasked /proc (Docker: --security-opt systempaths=unconfined)";
+    "/proc is masked, as in a container: start that with an unmasked /proc (Docker: --security-opt "
+    "systempaths=unconfined)";
 
 // The network namespace of the calling thread.
 Fd current_network_namespace();

@@ -41,7 +41,8 @@ Netlink::Netlink(int protocol) : socket_(mnl_socket_open2(protocol, SOCK_CLOEXEC
   checked(mnl_socket_bind(socket_.get(), 0, MNL_SOCKET_AUTOPID), "bind a netlink socket");
 }
 
-void Netlink::transact(NetlinkBatch& batch, std::string_view action, const std::function<void(const nlmsghdr&)>& on_reply) {
+void Netlink::transact(NetlinkBatch& batch, std::string_view action,
+                       const std::function<void(const nlmsghdr&)>& on_reply) {
   batch.next();
   const uint32_t sequence = ++sequence_;  // Tells our replies from those left by a batch that failed.
   size_t awaited = 0;
@@ -53,7 +54,8 @@ void Netlink::transact(NetlinkBatch& batch, std::string_view action, const std::
 
   alignas(nlmsghdr) std::array<char, 16384> replies;  // NOLINT(*-member-init): filled by the kernel.
   while (awaited > 0) {
-    if (!wait_readable(mnl_socket_get_fd(socket_.get()), Clock::now() + reply_time)) throw SystemError(action, ETIMEDOUT);
+    if (!wait_readable(mnl_socket_get_fd(socket_.get()), Clock::now() + reply_time))
+      throw SystemError(action, ETIMEDOUT);
     const auto size = checked(mnl_socket_recvfrom(socket_.get(), replies.data(), replies.size()), action);
     for_each_message(replies.data(), static_cast<size_t>(size), [&](const nlmsghdr& reply) {
       if (reply.nlmsg_seq != sequence) return;

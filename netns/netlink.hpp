@@ -33,7 +33,8 @@ class Netlink {
 
   // Sends the batch, and returns once each message that has NLM_F_ACK is acknowledged. The kernel's
   // refusal throws "cannot ACTION: ...". Other replies go to `on_reply`.
-  void transact(NetlinkBatch& batch, std::string_view action, const std::function<void(const nlmsghdr&)>& on_reply = {});
+  void transact(NetlinkBatch& batch, std::string_view action,
+                const std::function<void(const nlmsghdr&)>& on_reply = {});
 
  private:
   std::unique_ptr<mnl_socket, FreeWith<mnl_socket_close>> socket_;

@@ -150,8 +150,18 @@ struct Direction {
   uint32_t sandbox_address;
   uint32_t gateway_address;
 };
-constexpr Direction from_sandbox{"input", NF_INET_LOCAL_IN, NFT_META_IIF, offsetof(tcphdr, dest), offsetof(iphdr, saddr), offsetof(iphdr, daddr)};
-constexpr Direction to_sandbox{"output", NF_INET_LOCAL_OUT, NFT_META_OIF, offsetof(tcphdr, source), offsetof(iphdr, daddr), offsetof(iphdr, saddr)};
+constexpr Direction from_sandbox{"input",
+                                 NF_INET_LOCAL_IN,
+                                 NFT_META_IIF,
+                                 offsetof(tcphdr, dest),
+                                 offsetof(iphdr, saddr),
+                                 offsetof(iphdr, daddr)};
+constexpr Direction to_sandbox{"output",
+                               NF_INET_LOCAL_OUT,
+                               NFT_META_OIF,
+                               offsetof(tcphdr, source),
+                               offsetof(iphdr, daddr),
+                               offsetof(iphdr, saddr)};
 
 void add_proxy_rule(Transaction& transaction, const Direction& direction, uint16_t proxy_port) {
   RuleBuilder rule{direction.chain};

@@ -48,13 +48,15 @@ Reason Access::identify(Caller& caller, std::optional<std::string_view> proxy_au
   if (const Reason reason = standing(caller, now); reason != Reason::listed) return reason;
 
   const ProxyLimits& limits = settings_.limits;
-  if (!limits.upload_budget && !limits.download_budget && !(caller.grant && caller.grant->grant.budget)) return Reason::listed;
+  if (!limits.upload_budget && !limits.download_budget && !(caller.grant && caller.grant->grant.budget))
+    return Reason::listed;
   const std::string run = caller.run();
   const std::string key = run.empty() ? '@' + caller.address.text() : run;
   if (budgets_.size() >= max_budgets && !budgets_.contains(key)) return Reason::overloaded;
   std::shared_ptr<Usage>& usage = budgets_[key];
   if (!usage) usage = std::make_shared<Usage>();
-  usage->keep_until = std::max<WallTime>(usage->keep_until, caller.grant ? caller.grant->grant.expires : now + budget_memory);
+  usage->keep_until =
+      std::max<WallTime>(usage->keep_until, caller.grant ? caller.grant->grant.expires : now + budget_memory);
   caller.usage = usage;
   if (caller.link) caller.link->usage = usage;
   return spend(caller, Flow::up, 0) ? Reason::listed : Reason::over_budget;
@@ -90,7 +92,9 @@ bool Access::spend(const Caller& caller, Flow flow, size_t bytes) const {
 }
 
 void Access::forget_old_budgets(WallTime now) {
-  std::erase_if(budgets_, [&](const auto& entry) { return entry.second.use_count() == 1 && entry.second->keep_until <= now; });
+  std::erase_if(budgets_, [&](const auto& entry) {
+    return entry.second.use_count() == 1 && entry.second->keep_until <= now;
+  });
 }
 
 }  // namespace postern

@@ -64,7 +64,8 @@ class Access {
   static constexpr size_t max_budgets = 1'000'000;
   static constexpr std::chrono::hours budget_memory{1};  // For a client with no grant to expire.
 
-  Access(const ProxySettings& settings, Lists lists) : settings_(settings), tiers_(settings.tiers), lists_(std::move(lists)) {}
+  Access(const ProxySettings& settings, Lists lists)
+      : settings_(settings), tiers_(settings.tiers), lists_(std::move(lists)) {}
 
   const Lists& lists() const { return lists_; }
   void set_lists(Lists lists) { lists_ = std::move(lists); }

@@ -11,10 +11,12 @@ constexpr size_t max_head_bytes = 16384;
 constexpr std::chrono::seconds visit_time{10};
 
 Reply answer(const Head& request, const Health& health) {
-  if (request.method != "GET" && request.method != "HEAD") return {405, "only GET and HEAD\n", "Allow: GET, HEAD\r\n"};
+  if (request.method != "GET" && request.method != "HEAD")
+    return {405, "only GET and HEAD\n", "Allow: GET, HEAD\r\n"};
   const std::string_view path = request.target.substr(0, request.target.find('?'));
   if (path == "/healthz") return {200, "ok\n"};
-  if (path == "/metrics") return {200, format_metrics(health.metrics), "Content-Type: text/plain; version=0.0.4; charset=utf-8\r\n"};
+  if (path == "/metrics")
+    return {200, format_metrics(health.metrics), "Content-Type: text/plain; version=0.0.4; charset=utf-8\r\n"};
   if (path != "/readyz") return {404, "there are /healthz, /readyz and /metrics\n"};
   const std::string problem = health.problem.empty() ? "" : ": " + printable(health.problem, 1000);
   return health.metrics.ready ? Reply{200, "ready" + problem + '\n'} : Reply{503, "not ready" + problem + '\n'};
@@ -23,7 +25,8 @@ Reply answer(const Head& request, const Health& health) {
 Task<void> serve_visitor(Stream& stream, std::function<Health()> health) {
   const HeadRead read = co_await read_head(stream, MessageKind::request, max_head_bytes);
   if (read.status == HeadRead::Status::closed) co_return;
-  const Reply reply = read.status == HeadRead::Status::ok ? answer(read.head, health()) : Reply{400, "bad request\n"};
+  const Reply reply =
+      read.status == HeadRead::Status::ok ? answer(read.head, health()) : Reply{400, "bad request\n"};
   const std::string bytes = reply.to_bytes(false, read.head.method == "HEAD");
   co_await stream.write(bytes);
 }
@@ -36,8 +39,10 @@ struct AdminServer::Visitor {
 };
 
 AdminServer::AdminServer(asio::io_context& loop, Fd listener, std::function<Health()> health)
-    : loop_(loop), health_(std::move(health)),
-      listener_(loop, std::move(listener), [this](Fd socket, const Address& /*client*/) { accept(std::move(socket)); }) {}
+    : loop_(loop),
+      health_(std::move(health)),
+      listener_(loop, std::move(listener),
+                [this](Fd socket, const Address& /*client*/) { accept(std::move(socket)); }) {}
 
 void AdminServer::accept(Fd socket) {
   const auto dismiss = [](const std::weak_ptr<Visitor>& weak) {
@@ -48,9 +53,11 @@ void AdminServer::accept(Fd socket) {
     dismiss(visitors_.front());
     visitors_.pop_front();
   }
-  const auto visitor = std::make_shared<Visitor>(Visitor{Stream{adopt(loop_, std::move(socket))}, asio::steady_timer{loop_, visit_time}});
+  const auto visitor = std::make_shared<Visitor>(
+      Visitor{Stream{adopt(loop_, std::move(socket))}, asio::steady_timer{loop_, visit_time}});
   visitors_.push_back(visitor);
-  visitor->deadline.async_wait([dismiss, weak = visitors_.back()](boost::system::error_code /*error*/) { dismiss(weak); });
+  visitor->deadline.async_wait(
+      [dismiss, weak = visitors_.back()](boost::system::error_code /*error*/) { dismiss(weak); });
   start_task(loop_, serve_visitor(visitor->stream, health_), [visitor](const std::exception_ptr& /*failure*/) {});
 }
 

@@ -39,12 +39,14 @@ std::string as_squid(const AuditRecord& record) {
   const char* allowed_code = connect ? "TCP_TUNNEL" : "TCP_MISS";
   std::string url = "error:invalid-request";
   if (const auto& target = record.target) {
-    url = connect ? target->text() : "http://" + (target->port == 80 ? target->host.bracketed() : target->text()) + '/';
+    url = connect ? target->text()
+                  : "http://" + (target->port == 80 ? target->host.bracketed() : target->text()) + '/';
   }
   const int64_t end = milliseconds_since_epoch(record.time + record.duration);
-  return fmt::format("{}.{:03} {:6} {} {}/{:03} {} {} {} {} {} -\n", end / 1000, end % 1000, record.duration.count(),
-                     record.client.text(), refused ? "TCP_DENIED" : allowed_code, record.status, record.bytes_down,
-                     record.method.empty() ? "NONE" : record.method, url, record.run.empty() ? "-" : record.run,
+  return fmt::format("{}.{:03} {:6} {} {}/{:03} {} {} {} {} {} -\n", end / 1000, end % 1000,
+                     record.duration.count(), record.client.text(), refused ? "TCP_DENIED" : allowed_code,
+                     record.status, record.bytes_down, record.method.empty() ? "NONE" : record.method, url,
+                     record.run.empty() ? "-" : record.run,
                      record.address && !refused ? "HIER_DIRECT/" + record.address->text() : "HIER_NONE/-");
 }
 
@@ -66,7 +68,8 @@ std::string format_record(const AuditRecord& record, AuditFormat format) {
 
 std::string format_gap(uint64_t lost, AuditFormat format) {
   const auto now = std::chrono::system_clock::now();
-  if (format == AuditFormat::json) return fmt::format("{{\"time\":\"{}\",\"event\":\"lost\",\"records\":{}}}\n", rfc3339(now), lost);
+  if (format == AuditFormat::json)
+    return fmt::format("{{\"time\":\"{}\",\"event\":\"lost\",\"records\":{}}}\n", rfc3339(now), lost);
   AuditRecord gap;
   gap.time = now;
   gap.run = fmt::format("lost-{}-records", lost);

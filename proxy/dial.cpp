@@ -40,7 +40,8 @@ int try_connect(int socket, const Vetted& upstream) {
 
 class Race {
  public:
-  Race(asio::io_context& loop, const std::vector<Vetted>& candidates) : loop_(loop), waiting_(alternate_families(candidates)) {}
+  Race(asio::io_context& loop, const std::vector<Vetted>& candidates)
+      : loop_(loop), waiting_(alternate_families(candidates)) {}
 
   // Does all that can be done now. True once there is a winner, or can be none.
   bool advance() {

@@ -26,21 +26,25 @@ size_t raise_descriptor_limit() {
 }  // namespace
 
 MessageLog::MessageLog()
-    : writer_(duplicate(STDERR_FILENO), {.gap_line = [](uint64_t lost) { return fmt::format("postern: {} messages were lost\n", lost); }}) {}
+    : writer_(duplicate(STDERR_FILENO),
+              {.gap_line = [](uint64_t lost) { return fmt::format("postern: {} messages were lost\n", lost); }}) {}
 
 Engine::Engine(const ProxySettings& settings, Lists lists, AuditFile audit, MessageLog& messages)
     : settings_(settings),
       messages_(messages),
       descriptors_(share_descriptors(raise_descriptor_limit())),
-      admission_(std::min(settings.limits.connections, descriptors_.connections), settings.limits.client_connections),
+      admission_(std::min(settings.limits.connections, descriptors_.connections),
+                 settings.limits.client_connections),
       turned_away_(descriptors_.turned_away, descriptors_.turned_away),
       access_(settings, std::move(lists)),
       resolver_(loop_, settings.dns_servers),
       pool_(descriptors_.pooled) {
   if (audit.file) {
-    audit_.emplace(std::move(audit.file),
-                   LogWriter::Options{audit.path, [format = settings.audit_format](uint64_t lost) { return format_gap(lost, format); },
-                                      [&messages](const std::string& problem) { messages.say("audit log: " + problem); }});
+    audit_.emplace(
+        std::move(audit.file),
+        LogWriter::Options{audit.path,
+                           [format = settings.audit_format](uint64_t lost) { return format_gap(lost, format); },
+                           [&messages](const std::string& problem) { messages.say("audit log: " + problem); }});
   }
   Descriptor watch = adopt(loop_, watch_address_changes());  // First, so that no change falls in between.
   access_.set_own_addresses(own_addresses());

@@ -46,7 +46,8 @@ struct Progress {
 };
 
 Task<void> send_request(Session& session, Outgoing request, std::shared_ptr<Progress> progress) {
-  const BodyEnd end = co_await relay_message(session, session.client(), session.upstream(), Flow::up, std::move(request));
+  const BodyEnd end =
+      co_await relay_message(session, session.client(), session.upstream(), Flow::up, std::move(request));
   progress->request_sent = end == BodyEnd::complete;
   // A failed write is not the end: an origin that stops reading may still have answered.
   if (end == BodyEnd::malformed) session.stop(Reason::bad_request);
@@ -83,7 +84,8 @@ Task<HeadRead> await_response(Session& session, const Request& request, Progress
   }
 }
 
-Task<Ending> switch_protocols(Session& session, const Request& request, const Head& response, const Progress& progress) {
+Task<Ending> switch_protocols(Session& session, const Request& request, const Head& response,
+                              const Progress& progress) {
   if (!request.head.asks_to_upgrade()) co_return Ending{Reason::bad_response, "it switches protocols unasked"};
   co_await session.join_sending();
   if (!progress.request_sent) co_return Ending{Reason::upstream_closed};
@@ -94,20 +96,26 @@ Task<Ending> switch_protocols(Session& session, const Request& request, const He
   co_return ending;
 }
 
-Task<Ending> relay_response(Session& session, const Request& request, const Head& response, const Route& route, Progress& progress) {
+Task<Ending> relay_response(Session& session, const Request& request, const Head& response, const Route& route,
+                            Progress& progress) {
   const auto declared = response_framing(response, request.head.method);
-  if (const auto* bad = std::get_if<Malformed>(&declared)) co_return Ending{Reason::bad_response, std::string(bad->problem)};
+  if (const auto* bad = std::get_if<Malformed>(&declared))
+    co_return Ending{Reason::bad_response, std::string(bad->problem)};
   if (route.parent && response.status == 407) co_return Ending{Reason::parent_refused, "it answered 407"};
   const Framing arrives = std::get<Framing>(declared);
   const Framing leaves = framing_for_client(arrives, request.head);
   const bool ends_with_close = leaves.kind == Framing::Kind::until_close;
-  const bool keep_alive = request.head.keeps_alive() && progress.request_sent && !ends_with_close && !session.engine().is_draining();
+  const bool keep_alive =
+      request.head.keeps_alive() && progress.request_sent && !ends_with_close && !session.engine().is_draining();
 
-  Outgoing message{response_for_client(response, leaves, keep_alive), arrives, leaves.kind == Framing::Kind::chunked};
+  Outgoing message{response_for_client(response, leaves, keep_alive), arrives,
+                   leaves.kind == Framing::Kind::chunked};
   session.record().status = response.status;
   const uint64_t relayed_before = session.record().bytes_down;
-  const BodyEnd end = co_await relay_message(session, session.upstream(), session.client(), Flow::down, std::move(message));
-  if (session.record().bytes_down == relayed_before) session.record().status = 0;  // There is still time to say why.
+  const BodyEnd end =
+      co_await relay_message(session, session.upstream(), session.client(), Flow::down, std::move(message));
+  if (session.record().bytes_down == relayed_before)
+    session.record().status = 0;  // There is still time to say why.
   if (end != BodyEnd::complete) {
     // With a length or chunks, a close shows that the rest is missing. Without, only a reset does.
     if (ends_with_close && session.record().status != 0) {
@@ -121,13 +129,15 @@ Task<Ending> relay_response(Session& session, const Request& request, const Head
 
   const bool upstream_stays = response.keeps_alive() && arrives.kind != Framing::Kind::until_close;
   if (upstream_stays && response.status < 300) co_await session.join_sending();  // It still wants the rest.
-  if (upstream_stays && route.poolable && progress.request_sent && session.upstream().buffered().empty() && !session.stopped()) {
+  if (upstream_stays && route.poolable && progress.request_sent && session.upstream().buffered().empty() &&
+      !session.stopped()) {
     session.engine().pool().put(session.pool_owner(), route.peer, session.upstream().detach());
   }
   co_return Ending{Reason::listed, {}, keep_alive};
 }
 
-Task<Ending> exchange(Session& session, const Request& request, const Route& route, std::shared_ptr<Progress> progress) {
+Task<Ending> exchange(Session& session, const Request& request, const Route& route,
+                      std::shared_ptr<Progress> progress) {
   Outgoing message{request_for_upstream(request, *session.record().target, route.parent ? &*route.parent : nullptr),
                    request.framing, request.framing.kind == Framing::Kind::chunked};
   Task<void> sending = send_request(session, std::move(message), progress);
@@ -138,7 +148,8 @@ Task<Ending> exchange(Session& session, const Request& request, const Route& rou
   }
 
   const HeadRead read = co_await await_response(session, request, *progress);
-  Ending ending{read.status == HeadRead::Status::closed ? Reason::upstream_closed : Reason::bad_response, std::string(read.problem)};
+  Ending ending{read.status == HeadRead::Status::closed ? Reason::upstream_closed : Reason::bad_response,
+                std::string(read.problem)};
   if (read.status == HeadRead::Status::ok && read.head.status == 101) {
     ending = co_await switch_protocols(session, request, read.head, *progress);
   } else if (read.status == HeadRead::Status::ok) {
@@ -167,7 +178,8 @@ Task<Ending> answer_as_last_hop(Session& session, const Request& request) {
 }  // namespace
 
 Task<Ending> forward(Session& session, const Request& request, const Admitted& admitted) {
-  if (!starts_well_framed(request, session.client().buffered())) co_return Ending{Reason::bad_request, "its chunks are broken"};
+  if (!starts_well_framed(request, session.client().buffered()))
+    co_return Ending{Reason::bad_request, "its chunks are broken"};
   if (request.max_forwards() == 0U) {
     Ending answered = co_await answer_as_last_hop(session, request);
     co_return answered;

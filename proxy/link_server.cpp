@@ -54,8 +54,11 @@ class LinkServer {
       ListReader reader{engine_.settings().lists};
       reader.add_rules({order.words.begin() + 3, order.words.end()}, "run");
       run->rules = reader.finish();
-      const auto accept = [this, run](Fd socket, const Address& client) { engine_.accept(std::move(socket), {client, run}); };
-      links_[run->id] = {run, std::make_unique<Listener>(engine_.loop(), std::move(order.descriptors.at(0)), accept)};
+      const auto accept = [this, run](Fd socket, const Address& client) {
+        engine_.accept(std::move(socket), {client, run});
+      };
+      links_[run->id] = {run,
+                         std::make_unique<Listener>(engine_.loop(), std::move(order.descriptors.at(0)), accept)};
       return {"attached"};
     } catch (const Error& error) {
       return {"failed", error.what()};
@@ -66,7 +69,9 @@ class LinkServer {
     const std::shared_ptr<LinkedRun> run = links_.at(id).run;
     links_.erase(id);
     const Engine::Filter its_own = [run](const Session& session) { return session.caller().link == run; };
-    const Engine::Filter sending = [its_own](const Session& session) { return its_own(session) && session.is_sending(); };
+    const Engine::Filter sending = [its_own](const Session& session) {
+      return its_own(session) && session.is_sending();
+    };
     co_await engine_.wait_until_none(sending, Clock::now() + last_bytes_time);
     co_await engine_.stop_all(its_own, Reason::client_closed);
     co_return report(run->traffic.traffic());
@@ -89,7 +94,8 @@ class LinkServer {
 
 }  // namespace
 
-void serve_links(const Channel& channel, const ProxySettings& settings, std::shared_ptr<const Allowlist> shared, Fd audit) {
+void serve_links(const Channel& channel, const ProxySettings& settings, std::shared_ptr<const Allowlist> shared,
+                 Fd audit) {
   MessageLog messages;
   Engine engine{settings, {std::move(shared)}, {std::move(audit)}, messages};
   LinkServer server{engine, channel};

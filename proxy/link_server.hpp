@@ -12,6 +12,7 @@ namespace postern {
 //   attach RUN enforcing|learning RULE... + listener   ->  attached
 //   detach RUN                                         ->  traffic LEFT_OUT (TARGET REASON REQUESTS)...
 //   either                                             ->  failed MESSAGE
-void serve_links(const Channel& channel, const ProxySettings& settings, std::shared_ptr<const Allowlist> shared, Fd audit);
+void serve_links(const Channel& channel, const ProxySettings& settings, std::shared_ptr<const Allowlist> shared,
+                 Fd audit);
 
 }  // namespace postern

@@ -65,7 +65,8 @@ std::optional<LoadedList> ListWatcher::poll(Deadline now) {
     loaded = load(stamps);
     // Files that change together, as a ConfigMap's do, are loaded together. And a file that vanished
     // just now gets the same patience as one that was gone before we began.
-    if (patient && !is_first_ && (stamps.size() > 1 || !loaded.list) && (any_changed(stamps) || any_vanished(stamps_))) {
+    if (patient && !is_first_ && (stamps.size() > 1 || !loaded.list) &&
+        (any_changed(stamps) || any_vanished(stamps_))) {
       return std::nullopt;
     }
     stamps_ = std::move(stamps);

@@ -23,7 +23,8 @@ constexpr int audit_fd = 4;
 
 }  // namespace
 
-ProxyProcess::ProxyProcess(const ProxySettings& settings, const std::shared_ptr<const Allowlist>& shared, const Fd& audit) {
+ProxyProcess::ProxyProcess(const ProxySettings& settings, const std::shared_ptr<const Allowlist>& shared,
+                           const Fd& audit) {
   std::pair<Channel, Channel> ends = Channel::make_pair();
   process_ = Child::fork([&] {
     ::setsid();  // Out of reach of the terminal's signals: the parent says when to end.
@@ -67,7 +68,8 @@ Message ProxyProcess::ask(const std::vector<std::string>& words, const std::vect
   return std::move(*answer);
 }
 
-void ProxyProcess::attach(const std::string& run, const Fd& listener, const std::vector<std::string>& rules, bool learning) {
+void ProxyProcess::attach(const std::string& run, const Fd& listener, const std::vector<std::string>& rules,
+                          bool learning) {
   std::vector<std::string> words{"attach", run, learning ? "learning" : "enforcing"};
   words.insert(words.end(), rules.begin(), rules.end());
   ask(words, {listener.get()});

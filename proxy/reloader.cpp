@@ -62,13 +62,15 @@ void Reloader::find_new_grants() {
     const auto host = Host::parse(std::string_view{name}.substr(0, name.size() - 4));
     const std::string path = sources_.grants_folder + '/' + name;
     if (!host || !host->address()) {
-      if (!ignored_names_.contains(name)) log_(fmt::format("warning: {} is ignored: name it ADDRESS.txt", printable(path)));
+      if (!ignored_names_.contains(name))
+        log_(fmt::format("warning: {} is ignored: name it ADDRESS.txt", printable(path)));
       ignored.insert(name);
     } else if (exists(path)) {
       if (grants_.size() == max_grant_files) {
         throw Error(fmt::format("{} holds more than {} grants", sources_.grants_folder, max_grant_files));
       }
-      grants_.emplace(name, GrantFile{*host->address(), {{{path}, {}, settings_.lists, settings_.tiers}, writers_}, {}});
+      grants_.emplace(name,
+                      GrantFile{*host->address(), {{{path}, {}, settings_.lists, settings_.tiers}, writers_}, {}});
     }
   }
   ignored_names_ = std::move(ignored);

@@ -16,8 +16,8 @@ constexpr size_t max_method_bytes = 32;
 
 // Settles who asks and whether they may.
 Decision decide(Session& session, const Request& request) {
-  const Reason standing = session.engine().access().identify(session.caller(), request.head.find("proxy-authorization"),
-                                                             std::chrono::system_clock::now());
+  const Reason standing = session.engine().access().identify(
+      session.caller(), request.head.find("proxy-authorization"), std::chrono::system_clock::now());
   if (standing != Reason::listed) return {{standing}};
   const Policy policy = session.policy();
   if (const auto* bad = std::get_if<BadTarget>(&request.target)) return {policy.refuse(*bad)};
@@ -28,7 +28,8 @@ Decision decide(Session& session, const Request& request) {
 bool can_go_on_after(Session& session, const Request& request, Reason reason) {
   // Clients answer a challenge on the same connection, whatever their CONNECT said.
   if (request.is_connect()) {
-    return describe(reason).status == 407 && session.client().buffered().empty() && !request.head.has_connection_option("close");
+    return describe(reason).status == 407 && session.client().buffered().empty() &&
+           !request.head.has_connection_option("close");
   }
   return request.head.keeps_alive() && !(request.framing.has_body() && request.head.find("expect"));
 }
@@ -47,12 +48,15 @@ Task<Ending> serve_request(Session& session, const Request& request) {
     if (reason == Reason::ssrf_floor || reason == Reason::private_address) {
       if (record.target) record.address = record.target->host.address();
     }
-    co_return Ending{reason, std::string(reason == Reason::bad_target ? bad->problem : ""), can_go_on_after(session, request, reason)};
+    co_return Ending{reason, std::string(reason == Reason::bad_target ? bad->problem : ""),
+                     can_go_on_after(session, request, reason)};
   }
   session.set_allowed();
-  Task<Ending> step = request.is_connect() ? tunnel(session, *decision.admitted) : forward(session, request, *decision.admitted);
+  Task<Ending> step =
+      request.is_connect() ? tunnel(session, *decision.admitted) : forward(session, request, *decision.admitted);
   Ending ending = co_await std::move(step);
-  if (!ending.ok() && record.status == 0) ending.keep_alive = !request.framing.has_body() && can_go_on_after(session, request, ending.reason);
+  if (!ending.ok() && record.status == 0)
+    ending.keep_alive = !request.framing.has_body() && can_go_on_after(session, request, ending.reason);
   co_return ending;
 }
 
@@ -72,7 +76,7 @@ Task<bool> conclude(Session& session, Ending ending, bool head_only) {
   session.resume_client();
   session.expire_in(farewell_time, Reason::request_timeout);
   const Io io = co_await session.client().write(reply);
-  co_return keep_alive && io == Io::ok;
+  co_return keep_alive&& io == Io::ok;
 }
 
 // Reads and drops the body of a refused request, so that the next request can be read.
@@ -91,7 +95,8 @@ Task<bool> skip_body(Session& session, Framing framing) {
 
 Ending ending_of(const HeadRead& read) {
   if (read.status == HeadRead::Status::too_large) return {Reason::head_too_large};
-  return {Reason::bad_request, std::string(read.status == HeadRead::Status::closed ? "it ended early" : read.problem)};
+  return {Reason::bad_request,
+          std::string(read.status == HeadRead::Status::closed ? "it ended early" : read.problem)};
 }
 
 Task<bool> serve_next(Session& session) {

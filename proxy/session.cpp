@@ -16,7 +16,8 @@ Verdict judge_again(const Policy& policy, const AuditRecord& record) {
     const VettedAnswers vetted = policy.vet(*decision.admitted, {&*record.address, 1});
     if (vetted.usable.empty()) return vetted.refusal;
   }
-  if (record.server_name && !policy.decide({*record.server_name, record.target->port}).admitted) return {Reason::sni_mismatch};
+  if (record.server_name && !policy.decide({*record.server_name, record.target->port}).admitted)
+    return {Reason::sni_mismatch};
   return decision.verdict;
 }
 
@@ -63,7 +64,8 @@ void Session::end_request(Reason outcome) {
 }
 
 std::string Session::pool_owner() const {
-  return fmt::format("{} {} {} {}", caller_.run(), caller_.address.text(), record_->target->text(), private_upstreams_ ? serial_ : 0);
+  return fmt::format("{} {} {} {}", caller_.run(), caller_.address.text(), record_->target->text(),
+                     private_upstreams_ ? serial_ : 0);
 }
 
 void Session::expire_in(Clock::duration time, Reason reason) {
@@ -127,13 +129,15 @@ void Session::turn_away_at_once(Reason reason) {
   const std::string reply = explain(reason, std::nullopt, {}).to_bytes(false);
   Descriptor socket = client_.detach();
   ::send(socket.native_handle(), reply.data(), reply.size(), MSG_NOSIGNAL);
-  ::recv(socket.native_handle(), nullptr, limits().head_bytes, MSG_TRUNC);  // Unread input would turn the close into a reset.
+  ::recv(socket.native_handle(), nullptr, limits().head_bytes,
+         MSG_TRUNC);  // Unread input would turn the close into a reset.
 }
 
 void Session::check_time(Deadline now, WallTime wall_time) {
   if (now >= deadline_) stop(on_deadline_);
   if (!allowed_ || stopped_) return;
-  if (const Reason standing = engine_.access().standing(caller_, wall_time); standing != Reason::listed) stop(standing);
+  if (const Reason standing = engine_.access().standing(caller_, wall_time); standing != Reason::listed)
+    stop(standing);
   if (now - began_ >= long_request && !std::exchange(announced_, true)) write_record(true);
 }
 

@@ -10,7 +10,8 @@ namespace {
 std::string percent_decoded(std::string_view text) {
   std::string decoded;
   while (!text.empty()) {
-    const auto byte = text.size() >= 3 && text[0] == '%' ? parse_number<uint8_t>(text.substr(1, 2), 16) : std::nullopt;
+    const auto byte =
+        text.size() >= 3 && text[0] == '%' ? parse_number<uint8_t>(text.substr(1, 2), 16) : std::nullopt;
     decoded += byte ? static_cast<char>(*byte) : text[0];
     text.remove_prefix(byte ? 3 : 1);
   }

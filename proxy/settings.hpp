@@ -17,12 +17,12 @@ struct ProxyLimits {
   using Duration = std::chrono::milliseconds;
 
   size_t head_bytes = 65536;
-  Duration head_time = std::chrono::seconds{30};        // To send a request head or a ClientHello.
-  Duration keep_alive_time = std::chrono::minutes{2};   // Between a client's requests.
-  Duration idle_time = std::chrono::minutes{30};        // With no byte moving either way.
-  Duration connect_time = std::chrono::seconds{15};     // To resolve, and again to connect.
-  Duration drain_time = std::chrono::seconds{25};       // After SIGTERM. Kubernetes allows 30.
-  size_t connections = 1'000'000;                       // Lowered to what the descriptor limit allows.
+  Duration head_time = std::chrono::seconds{30};       // To send a request head or a ClientHello.
+  Duration keep_alive_time = std::chrono::minutes{2};  // Between a client's requests.
+  Duration idle_time = std::chrono::minutes{30};       // With no byte moving either way.
+  Duration connect_time = std::chrono::seconds{15};    // To resolve, and again to connect.
+  Duration drain_time = std::chrono::seconds{25};      // After SIGTERM. Kubernetes allows 30.
+  size_t connections = 1'000'000;                      // Lowered to what the descriptor limit allows.
   size_t client_connections = 65536;
   std::optional<uint64_t> upload_budget;
   std::optional<uint64_t> download_budget;

@@ -54,14 +54,18 @@ class Standalone {
   Standalone(const StandaloneSettings& settings, Sockets sockets)
       : reloader_(settings.sources, settings.proxy, [this](const std::string& message) { messages_.say(message); }),
         state_(reloader_.state()),
-        engine_(settings.proxy, state_.lists, {open_log(settings.audit_path), is_stream(settings.audit_path) ? "" : settings.audit_path}, messages_) {
+        engine_(settings.proxy, state_.lists,
+                {open_log(settings.audit_path), is_stream(settings.audit_path) ? "" : settings.audit_path},
+                messages_) {
     for (Fd& socket : sockets.proxy) {
-      listeners_.emplace_back(engine_.loop(), std::move(socket),
-                              [this](Fd client, const Address& address) { engine_.accept(std::move(client), {address}); });
+      listeners_.emplace_back(engine_.loop(), std::move(socket), [this](Fd client, const Address& address) {
+        engine_.accept(std::move(client), {address});
+      });
     }
     if (sockets.admin) admin_.emplace(engine_.loop(), std::move(sockets.admin), [this] { return health(); });
     announce(settings);
-    reloader_.start([this](ListState state) { post_to(engine_.loop(), [this, state = std::move(state)] { apply(state); }); });
+    reloader_.start(
+        [this](ListState state) { post_to(engine_.loop(), [this, state = std::move(state)] { apply(state); }); });
   }
   Standalone(const Standalone&) = delete;
   Standalone& operator=(const Standalone&) = delete;
@@ -77,7 +81,8 @@ class Standalone {
 
   void announce(const StandaloneSettings& settings) {
     const Metrics metrics = engine_.snapshot();
-    if (::geteuid() == 0) messages_.say("warning: running as root; --user NAME drops that once the ports are bound");
+    if (::geteuid() == 0)
+      messages_.say("warning: running as root; --user NAME drops that once the ports are bound");
     if (settings.admin) messages_.say("admin on " + settings.admin->text());
     messages_.say(fmt::format("{} rules, up to {} connections", metrics.rules, metrics.connection_limit));
     for (const Endpoint& endpoint : settings.listen) messages_.say("listening on " + endpoint.text());
@@ -117,7 +122,8 @@ class Standalone {
   Task<void> serve_until_told() {
     while (!told_to_stop_) co_await told_.wait();
     listeners_.clear();
-    messages_.say(fmt::format("shutting down; {} connections may finish, or signal again to end them", engine_.snapshot().connections));
+    messages_.say(fmt::format("shutting down; {} connections may finish, or signal again to end them",
+                              engine_.snapshot().connections));
     co_await engine_.drain();
   }
 

@@ -34,7 +34,9 @@ Task<bool> check_opening(Session& session) {
     if (io == Io::ok) finding = reader.read(client.buffered());
   }
   session.expire_in(session.limits().idle_time, Reason::idle_timeout);
-  if (finding == Finding::not_tls || (finding == Finding::hello && allows_server_name(session, reader.server_name()))) co_return true;
+  if (finding == Finding::not_tls ||
+      (finding == Finding::hello && allows_server_name(session, reader.server_name())))
+    co_return true;
   session.stop(Reason::sni_mismatch);
   co_return false;
 }

@@ -51,10 +51,12 @@ Task<Opened> connect_to(Session& session, std::vector<Vetted> candidates, Purpos
 
 Task<Opened> connect_to_parent(Session& session, Purpose purpose) {
   const Parent& parent = *session.engine().settings().parent;
-  const Resolved resolved = co_await await_answer(session, session.engine().resolver().resolve(parent, session.wakeup()));
+  const Resolved resolved =
+      co_await await_answer(session, session.engine().resolver().resolve(parent, session.wakeup()));
   if (resolved.addresses.empty()) co_return Opened{{resolved.failure, "(the name of the parent proxy)"}};
   std::vector<Vetted> candidates;
-  for (const Address& address : resolved.addresses) candidates.push_back(Vetted::exempt_as_parent_proxy({address, parent.target.port}));
+  for (const Address& address : resolved.addresses)
+    candidates.push_back(Vetted::exempt_as_parent_proxy({address, parent.target.port}));
   Opened opened = co_await connect_to(session, std::move(candidates), purpose);
   if (!opened.ending.ok()) opened.ending.detail += " (to the parent proxy)";
   co_return opened;
@@ -65,7 +67,8 @@ Task<int> ask_for_tunnel(Session& session, const ParentHop& hop) {
   const std::string request = connect_for_parent(hop);
   const Io io = co_await session.upstream().write(request);
   while (io == Io::ok) {
-    const HeadRead read = co_await read_head(session.upstream(), MessageKind::response, session.limits().head_bytes);
+    const HeadRead read =
+        co_await read_head(session.upstream(), MessageKind::response, session.limits().head_bytes);
     if (read.status != HeadRead::Status::ok) break;
     if (read.head.status >= 200) co_return read.head.status;
   }
@@ -87,7 +90,8 @@ Task<Opened> open_through_parent(Session& session, std::string authority, Purpos
     session.upstream().close();
     const bool grants_no_tunnel = status == 403 || status == 405 || status == 501;
     if (purpose == Purpose::tunnel || !grants_no_tunnel) {
-      co_return Opened{{Reason::parent_refused, status == 0 ? "it gave no answer" : fmt::format("it answered {}", status)}};
+      co_return Opened{
+          {Reason::parent_refused, status == 0 ? "it gave no answer" : fmt::format("it answered {}", status)}};
     }
   }
   Opened opened = co_await connect_to_parent(session, purpose);
@@ -114,7 +118,8 @@ Task<Opened> open_vetted(Session& session, std::vector<Vetted> usable, Purpose p
 }
 
 Task<Opened> resolve_and_open(Session& session, const Admitted& admitted, Purpose purpose) {
-  const Resolved resolved = co_await await_answer(session, session.engine().resolver().resolve(admitted, session.wakeup()));
+  const Resolved resolved =
+      co_await await_answer(session, session.engine().resolver().resolve(admitted, session.wakeup()));
   if (resolved.addresses.empty()) co_return Opened{{resolved.failure, resolved.problem}};
   VettedAnswers vetted = session.policy().vet(admitted, resolved.addresses);
   if (vetted.usable.empty()) {
@@ -129,7 +134,8 @@ Task<Opened> resolve_and_open(Session& session, const Admitted& admitted, Purpos
 }  // namespace
 
 Task<Opened> open_upstream(Session& session, const Admitted& admitted, Purpose purpose) {
-  const bool leave_to_parent = session.engine().settings().parent_resolves_unvetted && !admitted.target().host.address();
+  const bool leave_to_parent =
+      session.engine().settings().parent_resolves_unvetted && !admitted.target().host.address();
   Task<Opened> step = leave_to_parent ? open_through_parent(session, admitted.target().text(), purpose)
                                       : resolve_and_open(session, admitted, purpose);
   const uint64_t policy_before = session.engine().policy_version();

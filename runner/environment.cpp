@@ -8,12 +8,14 @@
 namespace postern {
 
 std::vector<std::string> workload_environment(const RunSpec& spec, const std::optional<Endpoint>& proxy) {
-  std::map<std::string, std::string> variables{{"PATH", sandbox_path}, {"HOME", sandbox_home}, {"PWD", sandbox_workspace},
-                                               {"USER", "sandbox"},    {"LOGNAME", "sandbox"}, {"LANG", "C.UTF-8"}};
+  std::map<std::string, std::string> variables{{"PATH", sandbox_path},     {"HOME", sandbox_home},
+                                               {"PWD", sandbox_workspace}, {"USER", "sandbox"},
+                                               {"LOGNAME", "sandbox"},     {"LANG", "C.UTF-8"}};
   if (spec.stdio.terminal) variables["TERM"] = "xterm-256color";
   if (proxy) {
     // Programs disagree on the case that they read.
-    for (const char* name : {"HTTP_PROXY", "HTTPS_PROXY"}) variables[name] = variables[lower(name)] = "http://" + proxy->text();
+    for (const char* name : {"HTTP_PROXY", "HTTPS_PROXY"})
+      variables[name] = variables[lower(name)] = "http://" + proxy->text();
     variables["NO_PROXY"] = variables["no_proxy"] = "localhost,127.0.0.1,::1,0.0.0.0";
     variables["NODE_USE_ENV_PROXY"] = "1";
     variables["JAVA_TOOL_OPTIONS"] = fmt::format(

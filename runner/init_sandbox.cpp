@@ -59,16 +59,17 @@ InitSandbox::~InitSandbox() {
 
 Message InitSandbox::ask(const std::vector<std::string>& words) {
   static_cast<void>(runtime_.channel.send(words));  // If it has gone, it has said why.
-  if (std::optional<Message> answer = runtime_.channel.receive(Clock::now() + start_time)) return std::move(*answer);
+  if (std::optional<Message> answer = runtime_.channel.receive(Clock::now() + start_time))
+    return std::move(*answer);
   const std::string said = read_up_to(runtime_.complaints.get(), 4096, Clock::now() + 1s);
   throw Error(said.empty() ? "the sandbox ended while it was being set up" : printable(trim(said), 1000));
 }
 
 pid_t InitSandbox::set_up(const RunSpec& spec) {
   const std::optional<winsize>& terminal = spec.stdio.terminal;
-  std::vector<std::string> setup{"setup", terminal ? std::to_string(terminal->ws_row) : "-",
-                                 terminal ? std::to_string(terminal->ws_col) : "-", spec.stdio.errors_join_output ? "1" : "0",
-                                 std::to_string(spec.limits.pids.value_or(Limits::default_pids))};
+  std::vector<std::string> setup{
+      "setup", terminal ? std::to_string(terminal->ws_row) : "-", terminal ? std::to_string(terminal->ws_col) : "-",
+      spec.stdio.errors_join_output ? "1" : "0", std::to_string(spec.limits.pids.value_or(Limits::default_pids))};
   for (std::string& path : view_.writable_paths()) setup.push_back(std::move(path));
   Message ready = ask(setup);
   if (!ready.is("ready") || ready.descriptors.size() < 2) throw Error("sandbox-init did not report as ready");
@@ -94,20 +95,23 @@ void InitSandbox::verify(pid_t init) {
   scratch_ = open_file(root + "/dev/shm", O_PATH);
   if (view_.workspace_is_tmpfs) workspace_ = open_file(root + sandbox_workspace, O_PATH);
   observe_use();
-  if (provisions_.managed_workspace && !evidence_.quota.project) throw Error("the workspace's quota is not in force");
+  if (provisions_.managed_workspace && !evidence_.quota.project)
+    throw Error("the workspace's quota is not in force");
 }
 
 void InitSandbox::start(const RunSpec& spec) {
   std::vector<std::string> words{"start", std::to_string(spec.command.size())};
   words.insert(words.end(), spec.command.begin(), spec.command.end());
-  for (std::string& variable : workload_environment(spec, evidence_.network.proxy)) words.push_back(std::move(variable));
+  for (std::string& variable : workload_environment(spec, evidence_.network.proxy))
+    words.push_back(std::move(variable));
   started_ = Clock::now();
   if (spec.limits.time) timeout_at_ = started_ + *spec.limits.time;
   set_alarm();
   const Message answer = ask(words);
   if (answer.is("started")) return;
   const auto error = static_cast<int>(answer.number(1));
-  result_.error = {error == ENOENT ? "command_not_found" : "command_not_executable", SystemError("run " + quote(spec.command[0]), error).what()};
+  result_.error = {error == ENOENT ? "command_not_found" : "command_not_executable",
+                   SystemError("run " + quote(spec.command[0]), error).what()};
   result_.exit_code = error == ENOENT ? 127 : 126;
 }
 
@@ -116,7 +120,9 @@ Fd InitSandbox::connect(uint16_t port) {
   return connect_to({Address::v4(INADDR_LOOPBACK), port}, Clock::now() + 5s);
 }
 
-void InitSandbox::signal(int signal) { static_cast<void>(runtime_.channel.send({"signal", std::to_string(signal)})); }
+void InitSandbox::signal(int signal) {
+  static_cast<void>(runtime_.channel.send({"signal", std::to_string(signal)}));
+}
 
 void InitSandbox::cancel(Deadline when) {
   cancel_at_ = std::min(cancel_at_, when);
@@ -185,14 +191,16 @@ void InitSandbox::settle_outcome() {
 void InitSandbox::finish() {
   result_.duration = std::chrono::duration_cast<std::chrono::milliseconds>(Clock::now() - started_);
   kill();
-  if (!wait_readable(init_.get(), Clock::now() + dying_time)) throw Error("the sandbox's processes were killed, but do not end");
+  if (!wait_readable(init_.get(), Clock::now() + dying_time))
+    throw Error("the sandbox's processes were killed, but do not end");
   runtime_.process.wait(Clock::now() + dying_time);
   observe_use();
   if (!result_.error) settle_outcome();
   try {
     provisions_.network->close();
   } catch (const Error& error) {
-    result_.error = {unavailable_code(NetworkMode::proxy_only), std::string(error.what()) + ", so the run lost its network"};
+    result_.error = {unavailable_code(NetworkMode::proxy_only),
+                     std::string(error.what()) + ", so the run lost its network"};
     result_.exit_code = 125;
   }
   evidence_.network = provisions_.network->evidence();

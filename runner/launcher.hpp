@@ -13,7 +13,7 @@ namespace postern {
 
 // Our ends of the workload's standard streams.
 struct Streams {
-  Fd input;   // With a terminal, input and output are both its master side.
+  Fd input;  // With a terminal, input and output are both its master side.
   Fd output;
   Fd errors;  // None if errors join the output.
 };

@@ -119,7 +119,8 @@ json::object describe(const Evidence& evidence) {
 }  // namespace
 
 std::string_view token(Outcome outcome) {
-  constexpr std::array<std::string_view, 6> tokens{"exited", "signaled", "timeout", "oom", "cancelled", "failed_to_start"};
+  constexpr std::array<std::string_view, 6> tokens{"exited", "signaled",  "timeout",
+                                                   "oom",    "cancelled", "failed_to_start"};
   return tokens.at(static_cast<size_t>(outcome));
 }
 
@@ -129,7 +130,9 @@ std::string to_json(const RunResult& result) {
                       {"exitCode", result.exit_code},
                       {"signal", or_null(result.signal)},
                       {"durationMs", result.duration.count()}};
-  if (result.error) object["error"] = json::object{{"code", result.error->code}, {"message", printable(result.error->message, 4096)}};
+  if (result.error)
+    object["error"] =
+        json::object{{"code", result.error->code}, {"message", printable(result.error->message, 4096)}};
   if (result.evidence) object["evidence"] = describe(*result.evidence);
   return json::serialize(object) + '\n';
 }

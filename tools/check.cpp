@@ -21,7 +21,8 @@ Explained explain_refusal(const Target& target, Verdict verdict, const std::opti
   std::string remark{describe(verdict.reason).message};
   if (address) remark = fmt::format("resolves to {}: {}", address->text(), remark);
   if (!verdict.rule.empty()) remark += ": " + printable(verdict.rule);
-  if (const std::string flag = flag_that_allows(target, verdict.reason); !flag.empty()) remark += "; " + flag + " allows it";
+  if (const std::string flag = flag_that_allows(target, verdict.reason); !flag.empty())
+    remark += "; " + flag + " allows it";
   return {std::move(verdict), std::move(remark)};
 }
 
@@ -40,7 +41,8 @@ class Checker {
     if (!resolve_) return allowed;
 
     const Resolved resolved = resolve_once(*decision.admitted, settings_.dns_servers);
-    if (resolved.addresses.empty()) return {{resolved.failure, decision.verdict.place}, "listed, but it does not resolve: " + resolved.problem};
+    if (resolved.addresses.empty())
+      return {{resolved.failure, decision.verdict.place}, "listed, but it does not resolve: " + resolved.problem};
     const VettedAnswers vetted = policy_.vet(*decision.admitted, resolved.addresses);
     if (vetted.usable.empty()) return explain_refusal(target, vetted.refusal, vetted.refused);
     allowed.remark += "; dials";
@@ -56,8 +58,8 @@ class Checker {
 
 void print_line(const std::string& target, const Explained& explained) {
   const Verdict& verdict = explained.verdict;
-  print(fmt::format("{} {} {} {} ({})\n", verdict.allowed() ? "allow" : "deny", printable(target, 2000), token(verdict.reason),
-                    verdict.place.empty() ? "-" : verdict.place, explained.remark));
+  print(fmt::format("{} {} {} {} ({})\n", verdict.allowed() ? "allow" : "deny", printable(target, 2000),
+                    token(verdict.reason), verdict.place.empty() ? "-" : verdict.place, explained.remark));
 }
 
 // True if nothing would be refused.
@@ -75,8 +77,10 @@ bool replay_squid_log(const Checker& checker, const std::string& path) {
     explained.remark = fmt::format("{} request{}; {}", count, count == 1 ? "" : "s", explained.remark);
     print_line(target, explained);
   }
-  say(fmt::format("{} of the {} requests that Squid served would be refused; it had denied {} more", refused, served, log.denied_by_squid));
-  if (log.unreadable_lines > 0) say(fmt::format("warning: {} lines of {} are not log lines", log.unreadable_lines, path));
+  say(fmt::format("{} of the {} requests that Squid served would be refused; it had denied {} more", refused,
+                  served, log.denied_by_squid));
+  if (log.unreadable_lines > 0)
+    say(fmt::format("warning: {} lines of {} are not log lines", log.unreadable_lines, path));
   return refused == 0;
 }
 
@@ -88,14 +92,17 @@ int check_command(const Arguments& arguments) {
   bool resolve = false;
   std::vector<std::string> squid_logs;
   Syntax syntax{"check [OPTIONS] [TARGET...]",
-                "Explains the verdict on each host, host:port or URL. Exits 0 if all are allowed, 1 if one is denied, 2 on bad input.",
+                "Explains the verdict on each host, host:port or URL. Exits 0 if all are allowed, 1 if one is "
+                "denied, 2 on bad input.",
                 list_options(sources, settings.lists), Syntax::Operands::anywhere};
   syntax.add(tier_options(settings));
-  syntax.add({switch_option("resolve", "Also asks DNS, and holds the answers against the tiers", resolve),
-              list_option("squid-log", "FILE", "Lists what in Squid's access log would now be refused", squid_logs)});
+  syntax.add(
+      {switch_option("resolve", "Also asks DNS, and holds the answers against the tiers", resolve),
+       list_option("squid-log", "FILE", "Lists what in Squid's access log would now be refused", squid_logs)});
   const Arguments targets = parse_arguments(syntax, arguments);
   const bool only_validates = targets.empty() && squid_logs.empty();
-  if (only_validates && sources.files.empty() && sources.rules.empty()) throw Error("there is nothing to check; give --allowlist FILE or a target");
+  if (only_validates && sources.files.empty() && sources.rules.empty())
+    throw Error("there is nothing to check; give --allowlist FILE or a target");
 
   settings.tiers.own_addresses = own_addresses();
   const std::shared_ptr<const Allowlist> list = load_lists(sources, settings.lists, settings.tiers);
@@ -106,7 +113,8 @@ int check_command(const Arguments& arguments) {
   for (const std::string& target : targets) {
     const Explained explained = checker.judge(target);
     print_line(target, explained);
-    if (!explained.verdict.allowed()) status = std::max(status, explained.verdict.reason == Reason::bad_target ? 2 : 1);
+    if (!explained.verdict.allowed())
+      status = std::max(status, explained.verdict.reason == Reason::bad_target ? 2 : 1);
   }
   for (const std::string& path : squid_logs) {
     if (!replay_squid_log(checker, path)) status = std::max(status, 1);

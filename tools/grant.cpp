@@ -11,7 +11,9 @@
 namespace postern {
 namespace {
 
-std::chrono::sys_seconds now() { return std::chrono::floor<std::chrono::seconds>(std::chrono::system_clock::now()); }
+std::chrono::sys_seconds now() {
+  return std::chrono::floor<std::chrono::seconds>(std::chrono::system_clock::now());
+}
 
 Address parse_client(const std::string& text) {
   if (const auto address = parse_address(trim(text))) return *address;
@@ -19,7 +21,10 @@ Address parse_client(const std::string& text) {
 }
 
 int keygen(const Arguments& arguments) {
-  const Syntax syntax{"grant keygen [--] FILE", "Writes a private key to FILE, and its public key, for --grant-key, to FILE.pub.", {}, Syntax::Operands::anywhere};
+  const Syntax syntax{"grant keygen [--] FILE",
+                      "Writes a private key to FILE, and its public key, for --grant-key, to FILE.pub.",
+                      {},
+                      Syntax::Operands::anywhere};
   const Arguments files = parse_arguments(syntax, arguments);
   if (files.size() != 1) throw Error("name one file for the key: postern grant keygen FILE");
   write_new_key_pair(files[0]);
@@ -33,12 +38,14 @@ int sign(const Arguments& arguments) {
   std::chrono::milliseconds lifetime = std::chrono::hours{1};
   ListSources sources;
   ListSettings lists;
-  Syntax syntax{"grant sign --key FILE --allow RULE [OPTIONS]", "Prints a signed grant, which a client sends as its proxy password."};
+  Syntax syntax{"grant sign --key FILE --allow RULE [OPTIONS]",
+                "Prints a signed grant, which a client sends as its proxy password."};
   syntax.add({text_option("key", "FILE", "The private key", key_file),
               text_option("run", "ID", "Names the run in the audit log and in budgets [random]", grant.run),
               parsed_option("ttl", "TIME", "How long it is valid [1h]", lifetime, parse_duration),
               parsed_option("client", "ADDRESS", "The only client that may use it", grant.client, parse_client),
-              parsed_option("budget", "SIZE", "The most that the run may move, both ways together", grant.budget, parse_size)});
+              parsed_option("budget", "SIZE", "The most that the run may move, both ways together", grant.budget,
+                            parse_size)});
   syntax.add(list_options(sources, lists));
   parse_arguments(syntax, arguments);
   if (key_file.empty()) throw Error("--key is needed; `postern grant keygen FILE` makes one");
@@ -53,8 +60,10 @@ int sign(const Arguments& arguments) {
 
 int verify(const Arguments& arguments) {
   std::vector<std::string> key_files;
-  const Syntax syntax{"grant verify --grant-key FILE TOKEN", "Prints what a grant allows. Exits 1 if it is forged, altered or expired.",
-                      {list_option("grant-key", "FILE", "A public key", key_files)}, Syntax::Operands::anywhere};
+  const Syntax syntax{"grant verify --grant-key FILE TOKEN",
+                      "Prints what a grant allows. Exits 1 if it is forged, altered or expired.",
+                      {list_option("grant-key", "FILE", "A public key", key_files)},
+                      Syntax::Operands::anywhere};
   const Arguments tokens = parse_arguments(syntax, arguments);
   if (tokens.size() != 1 || key_files.empty()) throw Error("give a key and one token: postern " + syntax.usage);
   const std::optional<Grant> grant = verify_grant(trim(tokens[0]), read_public_keys(key_files));
@@ -78,11 +87,13 @@ int grant_command(const Arguments& arguments) {
   if (action == "keygen") return keygen(rest);
   if (action == "sign") return sign(rest);
   if (action == "verify") return verify(rest);
-  if (action != "--help" && action != "-h") throw Error("grant takes keygen, sign or verify; see `postern grant --help`");
-  print("Signed grants add to a shared proxy's allowlist for one run. Each action has its own --help.\n\n"
-        "Usage: postern grant keygen FILE\n"
-        "       postern grant sign --key FILE --allow RULE [--run ID] [--ttl 1h] [--client ADDRESS] [--budget SIZE]\n"
-        "       postern grant verify --grant-key FILE.pub TOKEN\n");
+  if (action != "--help" && action != "-h")
+    throw Error("grant takes keygen, sign or verify; see `postern grant --help`");
+  print(
+      "Signed grants add to a shared proxy's allowlist for one run. Each action has its own --help.\n\n"
+      "Usage: postern grant keygen FILE\n"
+      "       postern grant sign --key FILE --allow RULE [--run ID] [--ttl 1h] [--client ADDRESS] [--budget SIZE]\n"
+      "       postern grant verify --grant-key FILE.pub TOKEN\n");
   return 0;
 }
 

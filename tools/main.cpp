@@ -30,8 +30,9 @@ constexpr std::array commands{
 };
 
 std::string overview() {
-  std::string text = "Postern runs untrusted code in a sandbox whose only way out is an allowlisting proxy.\n\n"
-                     "Usage: postern COMMAND [--help]\n\n";
+  std::string text =
+      "Postern runs untrusted code in a sandbox whose only way out is an allowlisting proxy.\n\n"
+      "Usage: postern COMMAND [--help]\n\n";
   for (const Command& command : commands) {
     if (!command.summary.empty()) text += fmt::format("  {:<12}{}\n", command.name, command.summary);
   }

@@ -19,7 +19,8 @@ namespace {
 void take_line(std::string_view line, SquidLog& log) {
   const std::vector<std::string_view> words = split(line, " \t\r\"");
   if (words.empty()) return;
-  const bool is_native = words.size() >= 7 && words[3].find('/') != std::string_view::npos && parse_number<uint64_t>(words[4]);
+  const bool is_native =
+      words.size() >= 7 && words[3].find('/') != std::string_view::npos && parse_number<uint64_t>(words[4]);
   const bool is_common = words.size() >= 9 && words[7].starts_with("HTTP/");
   if (!is_native && !is_common) {
     ++log.unreadable_lines;
@@ -42,7 +43,8 @@ void take_line(std::string_view line, SquidLog& log) {
   } else {
     ++log.requests[std::string(url.substr(0, std::min<size_t>(url.find('?'), 300)))];
   }
-  if (log.requests.size() > SquidLog::max_destinations) throw Error("the log names more than a million destinations; split it");
+  if (log.requests.size() > SquidLog::max_destinations)
+    throw Error("the log names more than a million destinations; split it");
 }
 
 }  // namespace
@@ -52,14 +54,17 @@ SquidLog read_squid_log(const std::string& path) {
   SquidLog log;
   std::string pending;
   for (bool first = true; read_some(file.get(), pending); first = false) {
-    if (first && pending.starts_with("\x1f\x8b")) throw Error(path + " is compressed; try: zcat FILE | postern check --squid-log -");
+    if (first && pending.starts_with("\x1f\x8b"))
+      throw Error(path + " is compressed; try: zcat FILE | postern check --squid-log -");
     if (first && (pending.starts_with("\xff\xfe") || pending.starts_with("\xfe\xff"))) {
       pending = decode_text(pending + read_opened_file(file.get(), path, size_t{1} << 30), path);
     }
     const size_t whole = pending.rfind('\n') + 1;
-    for (const std::string_view line : split(std::string_view{pending}.substr(0, whole), "\r\n")) take_line(line, log);
+    for (const std::string_view line : split(std::string_view{pending}.substr(0, whole), "\r\n"))
+      take_line(line, log);
     pending.erase(0, whole);
-    if (pending.size() > SquidLog::max_line_bytes) throw Error(path + " has a line of more than 1 MiB, so it is no access log");
+    if (pending.size() > SquidLog::max_line_bytes)
+      throw Error(path + " has a line of more than 1 MiB, so it is no access log");
   }
   if (errno != 0) throw_errno("read", path);
   take_line(pending, log);

@@ -33,7 +33,8 @@ DnsReply to_reply(int status, const ares_addrinfo* info) {
   for (const auto* node = info->nodes; node != nullptr; node = node->ai_next) {
     ttl = std::min(ttl, node->ai_ttl);
     const auto endpoint = to_endpoint(node->ai_addr);
-    if (endpoint && reply.addresses.size() < AresChannel::max_addresses) reply.addresses.push_back(endpoint->address);
+    if (endpoint && reply.addresses.size() < AresChannel::max_addresses)
+      reply.addresses.push_back(endpoint->address);
   }
   reply.status = reply.addresses.empty() ? Status::nothing : Status::found;
   reply.ttl = std::chrono::seconds{ttl};
@@ -79,7 +80,8 @@ AresChannel::AresChannel(asio::io_context& loop, const std::vector<Endpoint>& se
     static_cast<AresChannel*>(self)->set_interest(socket, read != 0, write != 0);
   };
   // ARES_OPT_DOMAINS with none: version 1.18 ignores NOSEARCH in ares_getaddrinfo.
-  const int given = ARES_OPT_FLAGS | ARES_OPT_TIMEOUTMS | ARES_OPT_TRIES | ARES_OPT_LOOKUPS | ARES_OPT_DOMAINS | ARES_OPT_SOCK_STATE_CB;
+  const int given = ARES_OPT_FLAGS | ARES_OPT_TIMEOUTMS | ARES_OPT_TRIES | ARES_OPT_LOOKUPS | ARES_OPT_DOMAINS |
+                    ARES_OPT_SOCK_STATE_CB;
   check(ares_init_options(&channel_, &options, given));
   if (servers.empty()) return;
   std::vector<std::string> texts;

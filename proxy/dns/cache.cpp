@@ -11,7 +11,8 @@ const std::vector<Address>* DnsCache::find(const std::string& name, Deadline now
   return &entries_.front().addresses;
 }
 
-void DnsCache::store(const std::string& name, std::vector<Address> addresses, std::chrono::seconds ttl, Deadline now) {
+void DnsCache::store(const std::string& name, std::vector<Address> addresses, std::chrono::seconds ttl,
+                     Deadline now) {
   forget(name);
   if (addresses.empty() || ttl.count() <= 0) return;
   if (entries_.size() >= capacity_) forget(entries_.back().name);

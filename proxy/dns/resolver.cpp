@@ -81,7 +81,9 @@ void Resolver::finish(Lookup& lookup) {
     if (reply->status == Status::found) ttl = std::min(ttl, reply->ttl);
   }
   // Half an answer must not hide the other half for long.
-  const auto is_sure = [](const DnsReply& reply) { return reply.status == Status::found || reply.status == Status::nothing; };
+  const auto is_sure = [](const DnsReply& reply) {
+    return reply.status == Status::found || reply.status == Status::nothing;
+  };
   if (!is_sure(v6)) ttl = std::min(ttl, std::chrono::seconds{10});
   if (is_sure(v4)) cache_.store(lookup.name, resolved.addresses, ttl, Clock::now());
 

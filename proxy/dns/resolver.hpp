@@ -29,8 +29,12 @@ class Resolver {
   Resolver(asio::io_context& loop, std::vector<Endpoint> servers) : loop_(loop), servers_(std::move(servers)) {}
 
   // If the answer is not there at once, `wakeup` is notified when it is.
-  Resolution resolve(const Admitted& admitted, const std::shared_ptr<Wakeup>& wakeup) { return find(admitted.target().host, wakeup); }
-  Resolution resolve(const Parent& parent, const std::shared_ptr<Wakeup>& wakeup) { return find(parent.target.host, wakeup); }
+  Resolution resolve(const Admitted& admitted, const std::shared_ptr<Wakeup>& wakeup) {
+    return find(admitted.target().host, wakeup);
+  }
+  Resolution resolve(const Parent& parent, const std::shared_ptr<Wakeup>& wakeup) {
+    return find(parent.target.host, wakeup);
+  }
 
   uint64_t lookups_made() const { return lookups_made_; }
 

@@ -20,7 +20,8 @@ std::variant<Framing, Malformed> declared_framing(const Head& head, Kind otherwi
     if (equal_ignoring_case(field.name, "content-length")) {
       const auto length = parse_number<int64_t>(field.value);
       if (!length) return Malformed{"Content-Length is not one number"};
-      if (framing.length && *framing.length != static_cast<uint64_t>(*length)) return Malformed{"Content-Length is given twice"};
+      if (framing.length && *framing.length != static_cast<uint64_t>(*length))
+        return Malformed{"Content-Length is given twice"};
       framing = {Kind::length, *length};
     } else if (equal_ignoring_case(field.name, "transfer-encoding")) {
       if (chunked || head.is_http10 || !equal_ignoring_case(field.value, "chunked")) {
@@ -37,7 +38,9 @@ bool is_control(char c) { return (c >= 0 && c < ' ' && c != '\t') || c == '\x7F'
 
 }  // namespace
 
-std::variant<Framing, Malformed> request_framing(const Head& request) { return declared_framing(request, Kind::none); }
+std::variant<Framing, Malformed> request_framing(const Head& request) {
+  return declared_framing(request, Kind::none);
+}
 
 std::variant<Framing, Malformed> response_framing(const Head& response, std::string_view request_method) {
   if (response.status < 200 || response.status == 204) return Framing{};

@@ -86,11 +86,13 @@ std::optional<std::string_view> Head::find(std::string_view name) const {
 }
 
 size_t Head::count(std::string_view name) const {
-  return static_cast<size_t>(std::ranges::count_if(fields, [&](const Field& f) { return equal_ignoring_case(f.name, name); }));
+  return static_cast<size_t>(
+      std::ranges::count_if(fields, [&](const Field& f) { return equal_ignoring_case(f.name, name); }));
 }
 
 bool Head::has_connection_option(std::string_view option) const {
-  return std::ranges::any_of(connection_options, [&](std::string_view o) { return equal_ignoring_case(o, option); });
+  return std::ranges::any_of(connection_options,
+                             [&](std::string_view o) { return equal_ignoring_case(o, option); });
 }
 
 bool Head::keeps_alive() const {
@@ -109,12 +111,14 @@ std::variant<Head, Malformed> parse_head(MessageKind kind, std::string_view byte
   Head head;
   if (const auto malformed = copy_lines(kind, bytes, head.bytes)) return *malformed;
   head.fields.reserve(16);
-  const bool parsed = kind == MessageKind::request ? HeadParser<true>{head}.parse() : HeadParser<false>{head}.parse();
+  const bool parsed =
+      kind == MessageKind::request ? HeadParser<true>{head}.parse() : HeadParser<false>{head}.parse();
   if (!parsed) return Malformed{"its start line, a field or its framing is not valid HTTP/1.1"};
   if (kind == MessageKind::response && head.status < 100) return Malformed{"its status is below 100"};
 
   for (const Field& field : head.fields) {
-    if (!equal_ignoring_case(field.name, "connection") && !equal_ignoring_case(field.name, "proxy-connection")) continue;
+    if (!equal_ignoring_case(field.name, "connection") && !equal_ignoring_case(field.name, "proxy-connection"))
+      continue;
     for (const std::string_view option : split(field.value, ", \t")) head.connection_options.push_back(option);
   }
   if (head.connection_options.size() > max_connection_options) return Malformed{"Connection has over 64 options"};

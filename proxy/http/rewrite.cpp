@@ -11,9 +11,17 @@ namespace {
 using namespace std::string_view_literals;
 
 bool is_passed_on(const Head& head, std::string_view name) {
-  static constexpr std::array ours{
-      "connection"sv, "proxy-connection"sv, "keep-alive"sv, "te"sv, "trailer"sv, "transfer-encoding"sv, "upgrade"sv,
-      "content-length"sv, "proxy-authorization"sv, "proxy-authenticate"sv, "proxy-authentication-info"sv};
+  static constexpr std::array ours{"connection"sv,
+                                   "proxy-connection"sv,
+                                   "keep-alive"sv,
+                                   "te"sv,
+                                   "trailer"sv,
+                                   "transfer-encoding"sv,
+                                   "upgrade"sv,
+                                   "content-length"sv,
+                                   "proxy-authorization"sv,
+                                   "proxy-authenticate"sv,
+                                   "proxy-authentication-info"sv};
   return std::ranges::none_of(ours, [&](std::string_view own) { return equal_ignoring_case(name, own); }) &&
          !head.has_connection_option(name);
 }
@@ -57,7 +65,8 @@ std::string request_for_upstream(const Request& request, const Target& target, c
 
   // A signed request breaks if ":80" is dropped from a Host that the client wrote that way.
   const std::string authority = target.text();
-  append_field(out, "Host", target.port != 80 || head.find("host") == authority ? authority : target.host.bracketed());
+  append_field(out, "Host",
+               target.port != 80 || head.find("host") == authority ? authority : target.host.bracketed());
   const auto forwards = request.max_forwards();
   for (const Field& field : head.fields) {
     if (!is_passed_on(head, field.name) || equal_ignoring_case(field.name, "host")) continue;
@@ -88,7 +97,11 @@ Framing framing_for_client(const Framing& upstream, const Head& request) {
 std::string response_for_client(const Head& response, const Framing& framing, bool keep_alive) {
   std::string out;
   out.reserve(response.bytes.size() + 1024);
-  out.append("HTTP/1.1 ").append(std::to_string(response.status)).append(" ").append(response.phrase).append("\r\n");
+  out.append("HTTP/1.1 ")
+      .append(std::to_string(response.status))
+      .append(" ")
+      .append(response.phrase)
+      .append("\r\n");
   for (const Field& field : response.fields) {
     if (is_passed_on(response, field.name)) append_field(out, field.name, field.value);
   }

@@ -14,7 +14,9 @@ namespace {
 
 using namespace std::chrono_literals;
 
-void set_option(int socket, int level, int option, int value) { ::setsockopt(socket, level, option, &value, sizeof value); }
+void set_option(int socket, int level, int option, int value) {
+  ::setsockopt(socket, level, option, &value, sizeof value);
+}
 
 // Bytes that the peer has not acknowledged. None if the connection is dead.
 int unacknowledged(int socket) {
@@ -139,7 +141,8 @@ Task<HeadRead> read_head(Stream& stream, MessageKind kind, size_t limit) {
     if (const auto size = find_head_end(bytes, std::exchange(searched, bytes.size()))) {
       auto parsed = parse_head(kind, bytes.substr(0, *size));
       stream.consume(*size);
-      if (const auto* bad = std::get_if<Malformed>(&parsed)) co_return HeadRead{HeadRead::Status::malformed, {}, bad->problem};
+      if (const auto* bad = std::get_if<Malformed>(&parsed))
+        co_return HeadRead{HeadRead::Status::malformed, {}, bad->problem};
       co_return HeadRead{HeadRead::Status::ok, std::get<Head>(std::move(parsed))};
     }
     if (bytes.size() == limit) break;

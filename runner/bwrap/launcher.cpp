@@ -37,7 +37,8 @@ std::vector<std::string> command_line(const std::string& program) {
   // clang-format on
 }
 
-Runtime start_bubblewrap(const std::string& program, const Provisions& provisions, const View& view, const Limits& limits) {
+Runtime start_bubblewrap(const std::string& program, const Provisions& provisions, const View& view,
+                         const Limits& limits) {
   std::pair<Channel, Channel> ends = Channel::make_pair();
   Pipe complaints = make_pipe();
   const Fd null = open_file("/dev/null", O_RDWR);
@@ -53,12 +54,18 @@ Runtime start_bubblewrap(const std::string& program, const Provisions& provision
     if (host_user) become_user(*host_user, *host_user);
     drop_capabilities();
   };
-  Child process = spawn({command_line(program), {}, {null.get(), null.get(), complaints.write.get(), ends.second.fd(), allow.get(), deny.get()}, prepare});
+  Child process =
+      spawn({command_line(program),
+             {},
+             {null.get(), null.get(), complaints.write.get(), ends.second.fd(), allow.get(), deny.get()},
+             prepare});
   return {std::move(process), std::move(ends.first), std::move(complaints.read)};
 }
 
 std::string with_advice(const std::string& problem) {
-  const auto mentions = [&](std::string_view text) { return problem.starts_with("bwrap:") && problem.find(text) != std::string::npos; };
+  const auto mentions = [&](std::string_view text) {
+    return problem.starts_with("bwrap:") && problem.find(text) != std::string::npos;
+  };
   if (mentions("Unknown option")) return problem + "; bubblewrap 0.8 or later is needed";
   if (mentions("proc")) return problem + "; " + std::string(masked_proc_advice);
   if (mentions("namespace") || mentions("uid map")) return problem + "; " + user_namespace_advice(0);
@@ -100,7 +107,8 @@ std::unique_ptr<Sandbox> BwrapLauncher::build(const RunSpec& spec) {
   Provisions provisions = facilities_.provide(spec);
   View view = plan_view(spec, provisions.workspace, provisions.network->evidence().proxy);
   Runtime runtime = start_bubblewrap(program_, provisions, view, spec.limits);
-  return std::make_unique<InitSandbox>(spec, std::move(provisions), std::move(view), std::move(runtime), std::move(evidence));
+  return std::make_unique<InitSandbox>(spec, std::move(provisions), std::move(view), std::move(runtime),
+                                       std::move(evidence));
 }
 
 }  // namespace postern

@@ -21,16 +21,20 @@ constexpr uint64_t cpu_period = 100'000;  // Microseconds.
 constexpr size_t max_file_bytes = size_t{1} << 20;
 
 [[noreturn]] void refuse(std::string_view flag, std::string_view cause) {
-  throw Refusal("limit_unavailable", fmt::format("{} cannot be enforced: {}; `postern doctor` gives the fix", flag, cause));
+  throw Refusal("limit_unavailable",
+                fmt::format("{} cannot be enforced: {}; `postern doctor` gives the fix", flag, cause));
 }
 
-bool machine_has_swap() { return exists("/proc/swaps") && split(read_file("/proc/swaps", max_file_bytes), "\n").size() > 1; }
+bool machine_has_swap() {
+  return exists("/proc/swaps") && split(read_file("/proc/swaps", max_file_bytes), "\n").size() > 1;
+}
 
 }  // namespace
 
 Cgroup::Folder::~Folder() {
   const Deadline deadline = Clock::now() + 5s;
-  while (::rmdir(claimed.path.c_str()) != 0 && errno == EBUSY && Clock::now() < deadline) std::this_thread::sleep_for(1ms);
+  while (::rmdir(claimed.path.c_str()) != 0 && errno == EBUSY && Clock::now() < deadline)
+    std::this_thread::sleep_for(1ms);
 }
 
 Cgroup::Cgroup(CgroupHome home, const Limits& limits) : home_(std::move(home)) {
@@ -48,7 +52,8 @@ Cgroup::Cgroup(CgroupHome home, const Limits& limits) : home_(std::move(home)) {
       if (!folders_.contains(parent)) folders_[parent].claimed = claim_folder(parent, 0755);
     }
     if (home_.has("memory")) limit_memory(limits.memory_or_default());
-    if (home_.has("pids")) write_setting(path_of("pids.max"), std::to_string(limits.pids.value_or(Limits::default_pids)));
+    if (home_.has("pids"))
+      write_setting(path_of("pids.max"), std::to_string(limits.pids.value_or(Limits::default_pids)));
     if (limits.cpus) limit_cpu(*limits.cpus);
     if (limits.io_bytes_per_second) limit_io(*limits.io_bytes_per_second);
   } catch (const Error& error) {
@@ -80,7 +85,8 @@ void Cgroup::limit_io(uint64_t bytes_per_second) const {
   for (const std::string& disk : list_folder("/sys/block")) {
     const std::string number_file = "/sys/block/" + disk + "/dev";
     if (!exists(number_file)) continue;  // A hidden path of a multipath disk.
-    write_setting(path_of("io.max"), fmt::format("{0} rbps={1} wbps={1}", trim(read_file(number_file, 64)), bytes_per_second));
+    write_setting(path_of("io.max"),
+                  fmt::format("{0} rbps={1} wbps={1}", trim(read_file(number_file, 64)), bytes_per_second));
   }
 }
 
@@ -97,7 +103,8 @@ void Cgroup::verify(const Limits& limits) const {
 
 void Cgroup::join() const {
   // Moving one thread through "tasks" spares version 1 a machine-wide lock.
-  for (const auto& entry : folders_) write_setting(entry.second.claimed.path + (home_.version == 2 ? "/cgroup.procs" : "/tasks"), "0");
+  for (const auto& entry : folders_)
+    write_setting(entry.second.claimed.path + (home_.version == 2 ? "/cgroup.procs" : "/tasks"), "0");
 }
 
 bool Cgroup::contains(pid_t pid) const {
@@ -136,7 +143,8 @@ CgroupEvidence Cgroup::observe() const {
   seen.pids_max = read("pids.max");
   seen.pids_peak = read("pids.peak");
   seen.forks_refused = read("pids.events", "max");
-  if (const auto quota = read(home_.version == 2 ? "cpu.max" : "cpu.cfs_quota_us")) seen.cpus = static_cast<double>(*quota) / cpu_period;
+  if (const auto quota = read(home_.version == 2 ? "cpu.max" : "cpu.cfs_quota_us"))
+    seen.cpus = static_cast<double>(*quota) / cpu_period;
   if (home_.version == 2) {
     seen.memory_max = read("memory.max");
     seen.swap_max = read("memory.swap.max");
@@ -146,7 +154,8 @@ CgroupEvidence Cgroup::observe() const {
     seen.io_max = read("io.max", "wbps");
   } else {
     seen.memory_max = read("memory.limit_in_bytes");
-    if (const auto both = read("memory.memsw.limit_in_bytes"); both && seen.memory_max) seen.swap_max = *both - *seen.memory_max;
+    if (const auto both = read("memory.memsw.limit_in_bytes"); both && seen.memory_max)
+      seen.swap_max = *both - *seen.memory_max;
     seen.memory_peak = read("memory.max_usage_in_bytes");
     seen.oom_kills = read("memory.oom_control", "oom_kill");
     if (const auto nanoseconds = read("cpuacct.usage")) seen.cpu_microseconds = *nanoseconds / 1000;

@@ -97,10 +97,28 @@ bool enter_systemd_scope() {
   const std::string pid = std::to_string(::getpid());
   const std::string unit = "postern-" + pid + ".scope";
   const Fd null = open_file("/dev/null", O_RDWR);
-  Child call = spawn({{"/usr/bin/busctl", as_root ? "--system" : "--user", "call", "org.freedesktop.systemd1",
-                       "/org/freedesktop/systemd1", "org.freedesktop.systemd1.Manager", "StartTransientUnit",
-                       "ssa(sv)a(sa(sv))", unit, "fail", "3", "PIDs", "au", "1", pid, "Delegate", "b", "true",
-                       "CollectMode", "s", "inactive-or-failed", "0"},
+  Child call = spawn({{"/usr/bin/busctl",
+                       as_root ? "--system" : "--user",
+                       "call",
+                       "org.freedesktop.systemd1",
+                       "/org/freedesktop/systemd1",
+                       "org.freedesktop.systemd1.Manager",
+                       "StartTransientUnit",
+                       "ssa(sv)a(sa(sv))",
+                       unit,
+                       "fail",
+                       "3",
+                       "PIDs",
+                       "au",
+                       "1",
+                       pid,
+                       "Delegate",
+                       "b",
+                       "true",
+                       "CollectMode",
+                       "s",
+                       "inactive-or-failed",
+                       "0"},
                       {"XDG_RUNTIME_DIR=" + runtime},
                       {null.get(), null.get(), null.get()}});
   const Deadline deadline = Clock::now() + 5s;

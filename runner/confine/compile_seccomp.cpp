@@ -43,7 +43,8 @@ uint64_t value_of(std::string_view word) {
       NAMED(TIOCSTI), NAMED(TIOCLINUX), NAMED(TIOCSETD)};
   // clang-format on
   if (const auto known = constants.find(word); known != constants.end()) return known->second;
-  const auto number = word.starts_with("0x") ? parse_number<uint64_t>(word.substr(2), 16) : parse_number<uint64_t>(word);
+  const auto number =
+      word.starts_with("0x") ? parse_number<uint64_t>(word.substr(2), 16) : parse_number<uint64_t>(word);
   if (!number) throw Error(quote(word) + " is neither a number nor a known constant");
   return *number;
 }
@@ -83,7 +84,8 @@ void add_rules(const Filter& filter, uint32_t action, Words words) {
     if (number == __NR_SCMP_ERROR && !call.ends_with('?')) throw Error("there is no system call " + quote(call));
     if (number < 0) continue;  // This architecture lacks it.
     for (const Conditions& conditions : alternatives) {
-      const int result = seccomp_rule_add_array(filter.get(), action, number, static_cast<unsigned>(conditions.size()), conditions.data());
+      const int result = seccomp_rule_add_array(filter.get(), action, number,
+                                                static_cast<unsigned>(conditions.size()), conditions.data());
       if (result != 0) throw SystemError("add a rule for " + std::string(call), -result);
     }
   }

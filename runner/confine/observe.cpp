@@ -38,10 +38,12 @@ void observe_status(const std::string& folder, ProcessEvidence& seen) {
 void observe_network(const std::string& folder, ProcessEvidence& seen) {
   const std::string devices = read_file(folder + "/net/dev", max_table_bytes);
   for (const std::string_view line : split(devices, "\n")) {
-    if (const size_t colon = line.find(':'); colon != std::string_view::npos) seen.interfaces.emplace_back(trim(line.substr(0, colon)));
+    if (const size_t colon = line.find(':'); colon != std::string_view::npos)
+      seen.interfaces.emplace_back(trim(line.substr(0, colon)));
   }
   const std::string routes = read_file(folder + "/net/route", max_table_bytes);
-  for (const std::string_view line : split(routes, "\n")) seen.default_route |= split(line, "\t").at(1) == "00000000";
+  for (const std::string_view line : split(routes, "\n"))
+    seen.default_route |= split(line, "\t").at(1) == "00000000";
 }
 
 }  // namespace
@@ -51,7 +53,8 @@ ProcessEvidence observe_process(pid_t pid) {
   ProcessEvidence seen;
   for (const std::string kind : {"cgroup", "ipc", "mnt", "net", "pid", "user", "uts"}) {
     struct stat status {};
-    checked(::stat(fmt::format("{}/ns/{}", folder, kind).c_str(), &status), "observe the sandbox's namespace", kind);
+    checked(::stat(fmt::format("{}/ns/{}", folder, kind).c_str(), &status), "observe the sandbox's namespace",
+            kind);
     seen.namespaces[kind] = status.st_ino;
   }
   observe_status(folder, seen);
@@ -59,19 +62,21 @@ ProcessEvidence observe_process(pid_t pid) {
   return seen;
 }
 
-std::string missing_protection(const ProcessEvidence& sandbox, const ProcessEvidence& outside, uint64_t network_namespace,
-                               uint64_t added_filters) {
+std::string missing_protection(const ProcessEvidence& sandbox, const ProcessEvidence& outside,
+                               uint64_t network_namespace, uint64_t added_filters) {
   for (const auto& [kind, id] : sandbox.namespaces) {
     if (id == outside.namespaces.at(kind)) return "it has no " + kind + " namespace of its own";
   }
-  if (sandbox.namespaces.at("net") != network_namespace) return "it is not in the network namespace that was made for it";
+  if (sandbox.namespaces.at("net") != network_namespace)
+    return "it is not in the network namespace that was made for it";
   if (sandbox.default_route) return "it has a default route";
   if (sandbox.host_user == 0) return "it runs as root";
   for (const auto& [set, mask] : sandbox.capabilities) {
     if (mask.find_first_not_of('0') != std::string::npos) return "its " + set + " capabilities are not empty";
   }
   if (!sandbox.no_new_privileges) return "it may gain privileges";
-  if (sandbox.seccomp_mode != SECCOMP_MODE_FILTER || sandbox.seccomp_filters < outside.seccomp_filters + added_filters) {
+  if (sandbox.seccomp_mode != SECCOMP_MODE_FILTER ||
+      sandbox.seccomp_filters < outside.seccomp_filters + added_filters) {
     return "its seccomp filters are not in place";
   }
   return {};
@@ -80,9 +85,11 @@ std::string missing_protection(const ProcessEvidence& sandbox, const ProcessEvid
 DiskUse observe_tmpfs(const Fd& folder) {
   struct statfs status {};
   checked(::fstatfs(folder.get(), &status), "measure a folder of the sandbox");
-  if (status.f_type != TMPFS_MAGIC || status.f_blocks == 0 || status.f_files == 0) throw Error("a folder of the sandbox is not bounded");
+  if (status.f_type != TMPFS_MAGIC || status.f_blocks == 0 || status.f_files == 0)
+    throw Error("a folder of the sandbox is not bounded");
   const auto block = static_cast<uint64_t>(status.f_bsize);
-  return {status.f_blocks * block, status.f_files, (status.f_blocks - status.f_bfree) * block, status.f_files - status.f_ffree};
+  return {status.f_blocks * block, status.f_files, (status.f_blocks - status.f_bfree) * block,
+          status.f_files - status.f_ffree};
 }
 
 }  // namespace postern

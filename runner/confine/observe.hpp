@@ -13,8 +13,8 @@ namespace postern {
 ProcessEvidence observe_process(pid_t pid);
 
 // The first protection that `sandbox` lacks, or nothing. `outside` is the process that started it.
-std::string missing_protection(const ProcessEvidence& sandbox, const ProcessEvidence& outside, uint64_t network_namespace,
-                               uint64_t added_filters);
+std::string missing_protection(const ProcessEvidence& sandbox, const ProcessEvidence& outside,
+                               uint64_t network_namespace, uint64_t added_filters);
 
 // The size and use of the tmpfs that `folder` is on.
 DiskUse observe_tmpfs(const Fd& folder);

@@ -91,7 +91,8 @@ std::optional<ProjectQuota> quota_of(const std::string& folder) {
 std::string ManagedWorkspace::prepare(const std::string& state) {
   if (!is_host_root()) return "only root can set a project quota";
   if (!exists(state)) return "the state folder " + state + " does not exist";
-  if (!is_enforced(open_file(state, O_RDONLY | O_DIRECTORY))) return "the filesystem of " + state + " enforces no project quota";
+  if (!is_enforced(open_file(state, O_RDONLY | O_DIRECTORY)))
+    return "the filesystem of " + state + " enforces no project quota";
   const std::string runs = runs_folder(state);
   if (::mkdir(runs.c_str(), 0700) != 0 && errno != EEXIST) throw_errno("create", runs);
   sweep_leftovers(runs, remove_workspace);

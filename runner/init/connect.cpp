@@ -19,10 +19,12 @@ Fd dial(std::string_view proxy) {
   address.sin_family = AF_INET;
   const std::string host{take_until(proxy, ':')};
   const auto port = parse_number<uint16_t>(proxy);
-  if (!port || ::inet_pton(AF_INET, host.c_str(), &address.sin_addr) != 1) throw Error("the proxy must be given as ADDRESS:PORT");
+  if (!port || ::inet_pton(AF_INET, host.c_str(), &address.sin_addr) != 1)
+    throw Error("the proxy must be given as ADDRESS:PORT");
   address.sin_port = htons(*port);
   Fd socket{checked(::socket(AF_INET, SOCK_STREAM, 0), "create a socket")};
-  checked(::connect(socket.get(), reinterpret_cast<const sockaddr*>(&address), sizeof address), "connect to the proxy");
+  checked(::connect(socket.get(), reinterpret_cast<const sockaddr*>(&address), sizeof address),
+          "connect to the proxy");
   return socket;
 }
 
@@ -36,17 +38,21 @@ void copy(int from, int to, std::string bytes) {
 }  // namespace
 
 void connect_through_proxy(const std::string& proxy, const std::string& host, const std::string& port) {
-  const std::string target = printable((host.find(':') == std::string::npos ? host : '[' + host + ']') + ':' + port);
+  const std::string target =
+      printable((host.find(':') == std::string::npos ? host : '[' + host + ']') + ':' + port);
   const Fd socket = dial(proxy);
-  if (!write_all(socket.get(), "CONNECT " + target + " HTTP/1.1\r\nHost: " + target + "\r\n\r\n")) throw_errno("write to the proxy");
+  if (!write_all(socket.get(), "CONNECT " + target + " HTTP/1.1\r\nHost: " + target + "\r\n\r\n"))
+    throw_errno("write to the proxy");
 
   const Deadline deadline = Clock::now() + answer_time;
   std::string answer;
   while (answer.find("\r\n\r\n") == std::string::npos) {
-    if (answer.size() > max_answer_bytes || !read_some(socket.get(), answer, deadline)) throw Error("the proxy gave no answer");
+    if (answer.size() > max_answer_bytes || !read_some(socket.get(), answer, deadline))
+      throw Error("the proxy gave no answer");
   }
   const std::string rest = answer.substr(answer.find("\r\n\r\n") + 4);
-  if (!answer.starts_with("HTTP/1.1 200")) throw Error(std::string(trim(rest + read_up_to(socket.get(), max_answer_bytes, deadline))));
+  if (!answer.starts_with("HTTP/1.1 200"))
+    throw Error(std::string(trim(rest + read_up_to(socket.get(), max_answer_bytes, deadline))));
 
   const Child sender = Child::fork([&] {
     copy(STDIN_FILENO, socket.get(), {});

@@ -45,7 +45,8 @@ void lower_limit(__rlimit_resource resource, rlim_t most) {
 std::vector<Fd> set_up(const Channel& channel) {
   const Message setup = expect(channel, "setup");
   std::optional<winsize> terminal;
-  if (setup.word(1) != "-") terminal = winsize{static_cast<uint16_t>(setup.number(1)), static_cast<uint16_t>(setup.number(2)), 0, 0};
+  if (setup.word(1) != "-")
+    terminal = winsize{static_cast<uint16_t>(setup.number(1)), static_cast<uint16_t>(setup.number(2)), 0, 0};
   StreamEnds ends = make_streams(terminal, setup.number(3) == 1);
   lower_limit(RLIMIT_NPROC, setup.number(4));  // It holds a fork bomb even where there is no cgroup.
   lower_limit(RLIMIT_CORE, 1);  // Of all sizes, only 1 also keeps a crash from the host's core_pattern program.
@@ -54,8 +55,8 @@ std::vector<Fd> set_up(const Channel& channel) {
   std::vector<int> outer;
   for (const Fd& end : ends.outer) outer.push_back(end.get());
   tell(channel,
-       {"ready", std::to_string(landlock.abi), std::to_string(landlock.handled_access), std::to_string(landlock.scopes),
-        landlock.applied ? "1" : "0"},
+       {"ready", std::to_string(landlock.abi), std::to_string(landlock.handled_access),
+        std::to_string(landlock.scopes), landlock.applied ? "1" : "0"},
        outer);
   return std::move(ends.inner);
 }
@@ -89,7 +90,8 @@ pid_t start_workload(const Channel& channel, std::vector<Fd> streams) {
   streams.clear();
   failure.write.reset();
   const std::string error = read_up_to(failure.read.get(), 16);
-  tell(channel, error.empty() ? std::vector<std::string>{"started"} : std::vector<std::string>{"unstartable", error});
+  tell(channel,
+       error.empty() ? std::vector<std::string>{"started"} : std::vector<std::string>{"unstartable", error});
   return error.empty() ? workload : 0;
 }
 

@@ -23,7 +23,8 @@ StreamEnds make_streams(const std::optional<winsize>& terminal, bool errors_join
     const Fd master = open_file("/dev/ptmx", O_RDWR);
     checked(::unlockpt(master.get()), "unlock the sandbox's terminal");
     checked(::ioctl(master.get(), TIOCSWINSZ, &*terminal), "size the sandbox's terminal");
-    const Fd peer{checked(::ioctl(master.get(), TIOCGPTPEER, O_RDWR | O_NOCTTY | O_CLOEXEC), "open the sandbox's terminal")};
+    const Fd peer{
+        checked(::ioctl(master.get(), TIOCGPTPEER, O_RDWR | O_NOCTTY | O_CLOEXEC), "open the sandbox's terminal")};
     for (int stream = 0; stream < 2; ++stream) add(duplicate(peer.get()), duplicate(master.get()));
   } else {
     Pipe input = make_pipe();

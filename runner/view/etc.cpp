@@ -12,11 +12,26 @@ namespace postern {
 namespace {
 
 // Never a whole folder that also holds keys or credentials, such as /etc/ssl or /etc/maven.
-constexpr std::array from_host{
-    "alternatives",   "ld.so.cache",   "os-release",      "debian_version", "protocols",
-    "services",       "mime.types",    "inputrc",         "terminfo",       "fonts",
-    "ssl/certs",      "ssl/cert.pem",  "ssl/openssl.cnf", "pki/tls/certs",  "pki/ca-trust/extracted",
-    "ca-certificates/extracted", "crypto-policies", "maven/m2.conf", "maven/logging", "chromium.d"};
+constexpr std::array from_host{"alternatives",
+                               "ld.so.cache",
+                               "os-release",
+                               "debian_version",
+                               "protocols",
+                               "services",
+                               "mime.types",
+                               "inputrc",
+                               "terminfo",
+                               "fonts",
+                               "ssl/certs",
+                               "ssl/cert.pem",
+                               "ssl/openssl.cnf",
+                               "pki/tls/certs",
+                               "pki/ca-trust/extracted",
+                               "ca-certificates/extracted",
+                               "crypto-policies",
+                               "maven/m2.conf",
+                               "maven/logging",
+                               "chromium.d"};
 
 std::string ssh_configuration(const Endpoint& proxy) {
   return fmt::format(
@@ -29,9 +44,12 @@ std::string ssh_configuration(const Endpoint& proxy) {
 }  // namespace
 
 void add_etc(View& view, const std::optional<Endpoint>& proxy) {
-  const auto write = [&](const char* name, std::string content) { view.files.push_back({std::string("/etc/") + name, std::move(content)}); };
+  const auto write = [&](const char* name, std::string content) {
+    view.files.push_back({std::string("/etc/") + name, std::move(content)});
+  };
   write("passwd", fmt::format("root:x:0:0::/root:/usr/sbin/nologin\nsandbox:x:{0}:{0}::{1}:/bin/sh\n"
-                              "nobody:x:65534:65534::/nonexistent:/usr/sbin/nologin\n", sandbox_user, sandbox_home));
+                              "nobody:x:65534:65534::/nonexistent:/usr/sbin/nologin\n",
+                              sandbox_user, sandbox_home));
   write("group", fmt::format("root:x:0:\nsandbox:x:{}:\nnogroup:x:65534:\n", sandbox_user));
   write("hostname", "sandbox\n");
   write("hosts", "127.0.0.1 localhost sandbox\n::1 localhost\n");
@@ -54,7 +72,8 @@ void add_etc(View& view, const std::optional<Endpoint>& proxy) {
   if (!exists(bundle)) return;
   const std::string real = real_path(bundle);
   const auto shows_it = [&](const View::Mount& mount) { return is_within(real, mount.path); };
-  if (std::ranges::none_of(view.mounts, shows_it) && parent_of(real) != real_path(parent_of(bundle))) view.mounts.push_back({real, real});
+  if (std::ranges::none_of(view.mounts, shows_it) && parent_of(real) != real_path(parent_of(bundle)))
+    view.mounts.push_back({real, real});
 }
 
 }  // namespace postern

@@ -26,17 +26,26 @@ using Entries = std::vector<FolderEntry>;
 void give_to_owner(const Fd& folder, const std::string& name) {
   struct stat status {};
   checked(::fstat(folder.get(), &status), "inspect the folder of", name);
-  if (::geteuid() == 0) checked(::fchownat(folder.get(), name.c_str(), status.st_uid, status.st_gid, AT_SYMLINK_NOFOLLOW), "hand over", name);
+  if (::geteuid() == 0)
+    checked(::fchownat(folder.get(), name.c_str(), status.st_uid, status.st_gid, AT_SYMLINK_NOFOLLOW), "hand over",
+            name);
 }
 
-bool holds(const Entries& entries, std::string_view name) { return std::ranges::find(entries, name, &FolderEntry::name) != entries.end(); }
+bool holds(const Entries& entries, std::string_view name) {
+  return std::ranges::find(entries, name, &FolderEntry::name) != entries.end();
+}
 
-std::string join_path(const std::string& folder, const std::string& name) { return folder.empty() ? name : folder + '/' + name; }
+std::string join_path(const std::string& folder, const std::string& name) {
+  return folder.empty() ? name : folder + '/' + name;
+}
 
 class Walk {
  public:
   Walk(std::string share, bool writable, const RunSpec& spec, std::vector<Placeholder>& placeholders)
-      : share_(std::move(share)), writable_(writable), guards_git_(writable && !spec.git_hooks_and_config_writable), placeholders_(placeholders) {
+      : share_(std::move(share)),
+        writable_(writable),
+        guards_git_(writable && !spec.git_hooks_and_config_writable),
+        placeholders_(placeholders) {
     for (const std::string& file : spec.guarded_files) {
       if (const auto stamp = stamp_of(file)) guarded_.emplace(stamp->device, stamp->inode);
     }
@@ -53,14 +62,16 @@ class Walk {
   }
 
   void add(Guard::Kind kind, const std::string& path) {
-    if (guards_.size() == max_share_guards) refuse(fmt::format("it needs more than {} guards; share a smaller folder", max_share_guards));
+    if (guards_.size() == max_share_guards)
+      refuse(fmt::format("it needs more than {} guards; share a smaller folder", max_share_guards));
     guards_.push_back({kind, path});
   }
 
   // NOLINTBEGIN(misc-no-recursion): at most max_share_depth deep.
 
   void visit(const Fd& parent, const FolderEntry& entry, const std::string& path, size_t depth) {
-    if (++entries_ > max_share_entries) refuse(fmt::format("it holds more than {} files; share a smaller folder", max_share_entries));
+    if (++entries_ > max_share_entries)
+      refuse(fmt::format("it holds more than {} files; share a smaller folder", max_share_entries));
     struct stat status {};
     status.st_mode = DTTOIF(entry.type);
     if (entry.type == DT_UNKNOWN || (entry.type == DT_REG && writable_)) {
@@ -79,7 +90,8 @@ class Walk {
       refuse_git_link(path);
     } else if (S_ISREG(mode) && writable_) {
       // A write through a mapping would leave the setuid bit in place.
-      if ((mode & (S_ISUID | S_ISGID)) != 0 || points_to_repository || guarded_.contains({status.st_dev, status.st_ino})) {
+      if ((mode & (S_ISUID | S_ISGID)) != 0 || points_to_repository ||
+          guarded_.contains({status.st_dev, status.st_ino})) {
         add(Guard::Kind::read_only, path);
       }
     }
@@ -89,10 +101,12 @@ class Walk {
     if (depth > max_share_depth) refuse(fmt::format("its folders are nested more than {} deep", max_share_depth));
     const Fd folder{::openat(parent.get(), name.c_str(), O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC)};
     if (!folder && errno == ENOENT) return;
-    if (!folder && errno == EACCES && depth > 0) return add(Guard::Kind::hidden, path);  // We cannot tell what it holds.
+    if (!folder && errno == EACCES && depth > 0)
+      return add(Guard::Kind::hidden, path);  // We cannot tell what it holds.
     if (!folder) throw_errno("look into", join_path(share_, path));
     const Entries entries = list_opened_folder(folder, share_);
-    const bool is_repository = holds(entries, "HEAD") && ((holds(entries, "objects") && holds(entries, "refs")) || holds(entries, "commondir"));
+    const bool is_repository = holds(entries, "HEAD") && ((holds(entries, "objects") && holds(entries, "refs")) ||
+                                                          holds(entries, "commondir"));
     if (guards_git_ && is_repository) guard_repository(folder, entries, path);
     for (const FolderEntry& entry : entries) visit(folder, entry, join_path(path, entry.name), depth + 1);
   }
@@ -100,7 +114,8 @@ class Walk {
   // NOLINTEND(misc-no-recursion)
 
   [[noreturn]] void refuse_git_link(const std::string& path) const {
-    refuse(quote(path) + " is a symbolic link, which cannot be kept from change; pass --git-writable to accept that");
+    refuse(quote(path) +
+           " is a symbolic link, which cannot be kept from change; pass --git-writable to accept that");
   }
 
   // Git takes its configuration and hooks from the folder that "commondir" names, if there is such a file.
@@ -109,7 +124,8 @@ class Walk {
     if (holds(entries, "objects") && ::faccessat(folder.get(), ".", W_OK, AT_EACCESS) == 0) {
       if (::mkdirat(folder.get(), "hooks", 0755) == 0) give_to_owner(folder, "hooks");
       placeholders_.emplace_back(duplicate(folder.get()), "commondir", ".\n");
-      for (const char* name : {"config", "config.worktree"}) placeholders_.emplace_back(duplicate(folder.get()), name, "# Empty.\n");
+      for (const char* name : {"config", "config.worktree"})
+        placeholders_.emplace_back(duplicate(folder.get()), name, "# Empty.\n");
     }
     for (const std::string name : {"hooks", "config", "config.worktree", "commondir"}) {
       struct stat status {};
@@ -130,16 +146,19 @@ class Walk {
 
 }  // namespace
 
-Placeholder::Placeholder(Fd folder, std::string name, std::string_view content) : folder_(std::move(folder)), name_(std::move(name)) {
+Placeholder::Placeholder(Fd folder, std::string name, std::string_view content)
+    : folder_(std::move(folder)), name_(std::move(name)) {
   for (const Deadline deadline = Clock::now() + 2s; Clock::now() < deadline; std::this_thread::sleep_for(1ms)) {
     Fd file{::openat(folder_.get(), name_.c_str(), O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC)};
     if (!file && errno == ENOENT) {
       // Complete before it has its name: git may be looking.
       const std::string draft = name_ + '.' + new_run_id();
-      file = Fd{checked(::openat(folder_.get(), draft.c_str(), O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, 0644), "guard a repository's", name_)};
+      file = Fd{checked(::openat(folder_.get(), draft.c_str(), O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, 0644),
+                        "guard a repository's", name_)};
       const bool written = write_all(file.get(), content) && ::fchmod(file.get(), 0644) == 0;
       if (written) give_to_owner(folder_, draft);
-      const bool named = written && ::renameat2(folder_.get(), draft.c_str(), folder_.get(), name_.c_str(), RENAME_NOREPLACE) == 0;
+      const bool named =
+          written && ::renameat2(folder_.get(), draft.c_str(), folder_.get(), name_.c_str(), RENAME_NOREPLACE) == 0;
       if (!named) {
         const int error = errno;
         ::unlinkat(folder_.get(), draft.c_str(), 0);
@@ -160,12 +179,14 @@ Placeholder::Placeholder(Fd folder, std::string name, std::string_view content) 
 
 Placeholder::~Placeholder() {
   struct stat status {};
-  if (file_ && ::flock(file_.get(), LOCK_EX | LOCK_NB) == 0 && ::fstat(file_.get(), &status) == 0 && status.st_nlink > 0) {
+  if (file_ && ::flock(file_.get(), LOCK_EX | LOCK_NB) == 0 && ::fstat(file_.get(), &status) == 0 &&
+      status.st_nlink > 0) {
     ::unlinkat(folder_.get(), name_.c_str(), 0);
   }
 }
 
-std::vector<Guard> find_guards(const std::string& share, bool writable, const RunSpec& spec, std::vector<Placeholder>& placeholders) {
+std::vector<Guard> find_guards(const std::string& share, bool writable, const RunSpec& spec,
+                               std::vector<Placeholder>& placeholders) {
   return Walk{share, writable, spec, placeholders}.run();
 }
 

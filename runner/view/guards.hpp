@@ -13,9 +13,9 @@ namespace postern {
 // A mount on top of something within a share.
 struct Guard {
   enum class Kind {
-    hidden,     // Replaced by something empty that nobody may open.
+    hidden,  // Replaced by something empty that nobody may open.
     read_only,
-    pinned,     // Writable, but it cannot be renamed or removed.
+    pinned,  // Writable, but it cannot be renamed or removed.
   };
   Kind kind;
   std::string path;  // Relative to the share. Empty for the share itself.
@@ -42,6 +42,7 @@ inline constexpr size_t max_share_guards = 4096;
 
 // Walks a share, following no link. Sockets and pipes are hidden. If it is writable, then setuid files,
 // the spec's guarded files, and what tells git to run a program become read-only. Parents come first.
-std::vector<Guard> find_guards(const std::string& share, bool writable, const RunSpec& spec, std::vector<Placeholder>& placeholders);
+std::vector<Guard> find_guards(const std::string& share, bool writable, const RunSpec& spec,
+                               std::vector<Placeholder>& placeholders);
 
 }  // namespace postern

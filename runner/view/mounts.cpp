@@ -25,10 +25,13 @@ void set_attributes(const Fd& mount, unsigned flags, mount_attr attributes, std:
 // Every other id stays itself: a file whose owner is not mapped cannot even be removed.
 std::string swapping_map(uint64_t one, uint64_t other) {
   constexpr uint64_t id_count = 0xffffffff;
-  const auto same = [](uint64_t from, uint64_t to) { return from < to ? fmt::format("{0} {0} {1}\n", from, to - from) : ""; };
+  const auto same = [](uint64_t from, uint64_t to) {
+    return from < to ? fmt::format("{0} {0} {1}\n", from, to - from) : "";
+  };
   if (one == other) return same(0, id_count);
   const auto [low, high] = std::minmax(one, other);
-  return fmt::format("{0} {1} 1\n{1} {0} 1\n", low, high) + same(0, low) + same(low + 1, high) + same(high + 1, id_count);
+  return fmt::format("{0} {1} 1\n{1} {0} 1\n", low, high) + same(0, low) + same(low + 1, high) +
+         same(high + 1, id_count);
 }
 
 Fd swapping_namespace(uid_t owner, gid_t group, uid_t stand_in) {
@@ -57,11 +60,14 @@ Fd open_beneath(const Fd& folder, const std::string& path) {
   const size_t start = path.find_first_not_of('/');
   if (start == std::string::npos) return duplicate(folder.get());
   open_how how{O_PATH | O_CLOEXEC, 0, RESOLVE_NO_SYMLINKS | RESOLVE_BENEATH};
-  return Fd{static_cast<int>(checked(::syscall(SYS_openat2, folder.get(), path.c_str() + start, &how, sizeof how), "open", path))};
+  return Fd{static_cast<int>(
+      checked(::syscall(SYS_openat2, folder.get(), path.c_str() + start, &how, sizeof how), "open", path))};
 }
 
 Fd clone_mounts(const Fd& source, bool writable) {
-  Fd mounts{checked(::open_tree(source.get(), "", OPEN_TREE_CLONE | OPEN_TREE_CLOEXEC | AT_EMPTY_PATH | AT_RECURSIVE), "copy a mount")};
+  Fd mounts{
+      checked(::open_tree(source.get(), "", OPEN_TREE_CLONE | OPEN_TREE_CLOEXEC | AT_EMPTY_PATH | AT_RECURSIVE),
+              "copy a mount")};
   const uint64_t flags = MOUNT_ATTR_NOSUID | MOUNT_ATTR_NODEV | (writable ? 0 : MOUNT_ATTR_RDONLY);
   set_attributes(mounts, AT_RECURSIVE, {flags, 0, 0, 0}, "restrict a mount");
   return mounts;
@@ -76,18 +82,23 @@ Fd make_tmpfs(uint64_t bytes, uint64_t inodes) {
   set("nr_inodes", std::to_string(inodes));
   set("mode", "755");
   checked(::fsconfig(context.get(), FSCONFIG_CMD_CREATE, nullptr, nullptr, 0), "create a tmpfs");
-  return Fd{checked(::fsmount(context.get(), FSMOUNT_CLOEXEC, MOUNT_ATTR_NOSUID | MOUNT_ATTR_NODEV), "mount a tmpfs")};
+  return Fd{
+      checked(::fsmount(context.get(), FSMOUNT_CLOEXEC, MOUNT_ATTR_NOSUID | MOUNT_ATTR_NODEV), "mount a tmpfs")};
 }
 
 void attach_mount(const Fd& mount, const Fd& target) {
-  checked(::move_mount(mount.get(), "", target.get(), "", MOVE_MOUNT_F_EMPTY_PATH | MOVE_MOUNT_T_EMPTY_PATH), "attach a mount");
+  checked(::move_mount(mount.get(), "", target.get(), "", MOVE_MOUNT_F_EMPTY_PATH | MOVE_MOUNT_T_EMPTY_PATH),
+          "attach a mount");
 }
 
-void make_read_only(const Fd& mount) { set_attributes(mount, 0, {MOUNT_ATTR_RDONLY, 0, 0, 0}, "make a mount read-only"); }
+void make_read_only(const Fd& mount) {
+  set_attributes(mount, 0, {MOUNT_ATTR_RDONLY, 0, 0, 0}, "make a mount read-only");
+}
 
 void swap_owner(const Fd& mounts, uid_t owner, gid_t group, uid_t stand_in) {
   const Fd space = swapping_namespace(owner, group, stand_in);
-  set_attributes(mounts, AT_RECURSIVE, {MOUNT_ATTR_IDMAP, 0, 0, static_cast<uint64_t>(space.get())}, "make an id-mapped mount");
+  set_attributes(mounts, AT_RECURSIVE, {MOUNT_ATTR_IDMAP, 0, 0, static_cast<uint64_t>(space.get())},
+                 "make an id-mapped mount");
 }
 
 }  // namespace postern

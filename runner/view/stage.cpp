@@ -37,13 +37,16 @@ void let_workload_in(const Fd& mounts, const View::Mount& mount, uid_t host_user
     swap_owner(mounts, status.st_uid, status.st_gid, host_user);
   } catch (const SystemError& error) {
     if (is_open_for(reading | S_IWOTH)) return;
-    throw Error(fmt::format("{}; use a folder on a filesystem that can (ext4, XFS, btrfs), or run as its owner and not as root", error.what()));
+    throw Error(fmt::format(
+        "{}; use a folder on a filesystem that can (ext4, XFS, btrfs), or run as its owner and not as root",
+        error.what()));
   }
 }
 
 class Stage {
  public:
-  explicit Stage(std::optional<uid_t> host_user) : host_user_(host_user), base_(make_tmpfs(frame_bytes, frame_inodes)) {
+  explicit Stage(std::optional<uid_t> host_user)
+      : host_user_(host_user), base_(make_tmpfs(frame_bytes, frame_inodes)) {
     attach_mount(base_, open_file(parent_of(staged_root), O_PATH));
     root_ = mount_tmpfs(base_, name_of(staged_root), frame_bytes, frame_inodes);
     checked(::mkdirat(base_.get(), "no-folder", 0), "create a folder to hide others with");
@@ -63,16 +66,21 @@ class Stage {
     }
   }
 
-  void add_workspace(const Limits& limits) { hand_over(mount_tmpfs(root_, name_of(sandbox_workspace), limits.disk_or_default(), limits.inodes())); }
+  void add_workspace(const Limits& limits) {
+    hand_over(mount_tmpfs(root_, name_of(sandbox_workspace), limits.disk_or_default(), limits.inodes()));
+  }
 
   void add(const View::File& file) {
     const Fd folder = place(parent_of(file.path), true);
-    const Fd made{checked(::openat(folder.get(), name_of(file.path).c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, file.mode), "create", file.path)};
+    const Fd made{checked(
+        ::openat(folder.get(), name_of(file.path).c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, file.mode),
+        "create", file.path)};
     if (!write_all(made.get(), file.content)) throw_errno("write", file.path);
   }
 
   void add(const View::Link& link) {
-    checked(::symlinkat(link.target.c_str(), place(parent_of(link.path), true).get(), name_of(link.path).c_str()), "create", link.path);
+    checked(::symlinkat(link.target.c_str(), place(parent_of(link.path), true).get(), name_of(link.path).c_str()),
+            "create", link.path);
   }
 
   void add(const View::Mount& mount, const Fd& mounts) {
@@ -98,7 +106,9 @@ class Stage {
   }
 
   void hand_over(const Fd& folder) const {
-    if (host_user_) checked(::fchownat(folder.get(), "", *host_user_, *host_user_, AT_EMPTY_PATH), "hand a folder to the workload");
+    if (host_user_)
+      checked(::fchownat(folder.get(), "", *host_user_, *host_user_, AT_EMPTY_PATH),
+              "hand a folder to the workload");
   }
 
   // Opens `path` in the sandbox's root. What is missing is made, but never in a folder of the host.
@@ -109,7 +119,8 @@ class Stage {
       const std::string name{names[i]};
       if (own_devices_.contains(status_of(here).st_dev)) {
         const bool as_file = !is_folder && i + 1 == names.size();
-        const int made = as_file ? ::mknodat(here.get(), name.c_str(), S_IFREG | 0444, 0) : ::mkdirat(here.get(), name.c_str(), 0755);
+        const int made = as_file ? ::mknodat(here.get(), name.c_str(), S_IFREG | 0444, 0)
+                                 : ::mkdirat(here.get(), name.c_str(), 0755);
         if (made != 0 && errno != EEXIST) throw_errno("create", path);
         here = open_beneath(here, name);
         if (made == 0 && status_of(here).st_dev != status_of(root_).st_dev) hand_over(here);
@@ -121,8 +132,11 @@ class Stage {
   }
 
   void add_guard(const Guard& guard, const Fd& target) const {
-    if (guard.kind != Guard::Kind::hidden) return attach_mount(clone_mounts(target, guard.kind == Guard::Kind::pinned), target);
-    attach_mount(clone_mounts(open_beneath(base_, S_ISDIR(status_of(target).st_mode) ? "no-folder" : "no-file"), false), target);
+    if (guard.kind != Guard::Kind::hidden)
+      return attach_mount(clone_mounts(target, guard.kind == Guard::Kind::pinned), target);
+    attach_mount(
+        clone_mounts(open_beneath(base_, S_ISDIR(status_of(target).st_mode) ? "no-folder" : "no-file"), false),
+        target);
   }
 
   std::optional<uid_t> host_user_;
@@ -160,7 +174,8 @@ void stage_view(const View& view, const Limits& limits, std::optional<uid_t> hos
   if (view.workspace_is_tmpfs) stage.add_workspace(limits);
   for (const View::File& file : view.files) stage.add(file);
   for (const View::Link& link : view.links) stage.add(link);
-  for (size_t i = 0; i < sources.size(); ++i) naming(view.mounts[i], [&] { stage.add(view.mounts[i], sources[i]); });
+  for (size_t i = 0; i < sources.size(); ++i)
+    naming(view.mounts[i], [&] { stage.add(view.mounts[i], sources[i]); });
   stage.seal();
   ::umask(callers_mask);
 }

@@ -28,7 +28,9 @@ void add_system_folders(View& view) {
   }
 }
 
-bool is_kernel_path(std::string_view path) { return is_within(path, "/proc") || is_within(path, "/sys") || is_within(path, "/dev"); }
+bool is_kernel_path(std::string_view path) {
+  return is_within(path, "/proc") || is_within(path, "/sys") || is_within(path, "/dev");
+}
 
 View::Mount plan_share(const std::string& given, bool writable, bool as_workspace) {
   const std::string source = real_path(given);
@@ -50,10 +52,14 @@ View::Mount plan_share(const std::string& given, bool writable, bool as_workspac
 // A share that was named through a symbolic link is found under that name too.
 void add_alias(View& view, std::string given) {
   while (given.ends_with('/')) given.pop_back();
-  const auto is_taken = [&](const auto& entry) { return is_within(given, entry.path) || is_within(entry.path, given); };
-  if (!given.starts_with('/') || given.find("/../") != std::string::npos || given.ends_with("/..") || given.ends_with("/.")) return;
-  if (is_kernel_path(given) || std::ranges::any_of(view.mounts, is_taken) || std::ranges::any_of(view.links, is_taken) ||
-      std::ranges::any_of(view.files, is_taken)) {
+  const auto is_taken = [&](const auto& entry) {
+    return is_within(given, entry.path) || is_within(entry.path, given);
+  };
+  if (!given.starts_with('/') || given.find("/../") != std::string::npos || given.ends_with("/..") ||
+      given.ends_with("/."))
+    return;
+  if (is_kernel_path(given) || std::ranges::any_of(view.mounts, is_taken) ||
+      std::ranges::any_of(view.links, is_taken) || std::ranges::any_of(view.files, is_taken)) {
     return;
   }
   view.links.push_back({given, real_path(given)});
@@ -65,14 +71,17 @@ void add_shares(View& view, const RunSpec& spec, const std::string& workspace) {
   for (const Share& share : spec.shares) {
     View::Mount mount = plan_share(share.path, share.writable, false);
     const auto twin = std::ranges::find(shares, mount.path, &View::Mount::path);
-    if (twin != shares.end() && twin->writable != mount.writable) throw Error(quote(share.path) + " is given to both --ro and --rw");
+    if (twin != shares.end() && twin->writable != mount.writable)
+      throw Error(quote(share.path) + " is given to both --ro and --rw");
     if (twin == shares.end()) shares.push_back(std::move(mount));
   }
   for (View::Mount& mount : shares) {
     mount.guards = find_guards(mount.source, mount.writable, spec, view.placeholders);
     // What is read-only under its own name is so under /workspace too.
     for (const View::Mount& other : shares) {
-      if (other.writable || mount.path != sandbox_workspace || other.source == mount.source || !is_within(other.source, mount.source)) continue;
+      if (other.writable || mount.path != sandbox_workspace || other.source == mount.source ||
+          !is_within(other.source, mount.source))
+        continue;
       mount.guards.push_back({Guard::Kind::read_only, other.source.substr(mount.source.size() + 1)});
     }
     view.mounts.push_back(mount);

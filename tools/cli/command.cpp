@@ -16,10 +16,12 @@ const std::string& not_empty(const std::string& text) {
 }  // namespace
 
 Option text_option(std::string name, std::string value_name, std::string help, std::string& into, unsigned traits) {
-  return {std::move(name), std::move(value_name), std::move(help), [&into](const std::string& text) { into = not_empty(text); }, traits};
+  return {std::move(name), std::move(value_name), std::move(help),
+          [&into](const std::string& text) { into = not_empty(text); }, traits};
 }
 
-Option list_option(std::string name, std::string value_name, std::string help, std::vector<std::string>& into, unsigned traits) {
+Option list_option(std::string name, std::string value_name, std::string help, std::vector<std::string>& into,
+                   unsigned traits) {
   return {std::move(name), std::move(value_name), std::move(help),
           [&into](const std::string& text) { into.push_back(not_empty(text)); }, traits | Option::repeats};
 }
@@ -37,7 +39,8 @@ void print(std::string_view text) {
 
 void say(std::string_view message) {
   std::string line = "postern: ";
-  for (const char c : message) line += static_cast<unsigned char>(c) < ' ' || c == '\x7f' ? printable({&c, 1}) : std::string{c};
+  for (const char c : message)
+    line += static_cast<unsigned char>(c) < ' ' || c == '\x7f' ? printable({&c, 1}) : std::string{c};
   static_cast<void>(write_all(STDERR_FILENO, line + '\n'));
 }
 

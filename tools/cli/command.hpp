@@ -23,32 +23,38 @@ struct Option {
 };
 using Options = std::vector<Option>;
 
-Option text_option(std::string name, std::string value_name, std::string help, std::string& into, unsigned traits = Option::plain);
-Option list_option(std::string name, std::string value_name, std::string help, std::vector<std::string>& into, unsigned traits = Option::plain);
+Option text_option(std::string name, std::string value_name, std::string help, std::string& into,
+                   unsigned traits = Option::plain);
+Option list_option(std::string name, std::string value_name, std::string help, std::vector<std::string>& into,
+                   unsigned traits = Option::plain);
 Option switch_option(std::string name, std::string help, bool& into);
 
 template <typename Value, typename Parse>
 Option parsed_option(std::string name, std::string value_name, std::string help, Value& into, Parse parse) {
-  return {std::move(name), std::move(value_name), std::move(help), [&into, parse](const std::string& text) { into = parse(text); }};
+  return {std::move(name), std::move(value_name), std::move(help),
+          [&into, parse](const std::string& text) { into = parse(text); }};
 }
 
 template <typename Value, typename Parse>
-Option parsed_list_option(std::string name, std::string value_name, std::string help, std::vector<Value>& into, Parse parse) {
+Option parsed_list_option(std::string name, std::string value_name, std::string help, std::vector<Value>& into,
+                          Parse parse) {
   return {std::move(name), std::move(value_name), std::move(help),
           [&into, parse](const std::string& text) { into.push_back(parse(text)); }, Option::repeats};
 }
 
 template <typename Value>
-Option choice_option(std::string name, std::string help, Value& into, std::vector<std::pair<std::string, Value>> choices) {
+Option choice_option(std::string name, std::string help, Value& into,
+                     std::vector<std::pair<std::string, Value>> choices) {
   std::vector<std::string> names;
   names.reserve(choices.size());
   for (const auto& choice : choices) names.push_back(choice.first);
-  return parsed_option(std::move(name), join(names, "|"), std::move(help), into, [choices, names](const std::string& text) {
-    for (const auto& [spelling, value] : choices) {
-      if (equal_ignoring_case(spelling, trim(text))) return value;
-    }
-    throw Error(quote(text) + " is not one of " + join(names, ", "));
-  });
+  return parsed_option(std::move(name), join(names, "|"), std::move(help), into,
+                       [choices, names](const std::string& text) {
+                         for (const auto& [spelling, value] : choices) {
+                           if (equal_ignoring_case(spelling, trim(text))) return value;
+                         }
+                         throw Error(quote(text) + " is not one of " + join(names, ", "));
+                       });
 }
 
 using Arguments = std::vector<std::string>;

@@ -23,7 +23,8 @@ std::string text_of(const toml::node& value) {
 void take(const Option& option, const toml::node& value, const std::string& folder) {
   const auto take_one = [&](const toml::node& one) {
     const std::string text = text_of(one);
-    const bool is_relative = (option.traits & Option::is_path) != 0 && !text.empty() && !text.starts_with('/') && text != "-";
+    const bool is_relative =
+        (option.traits & Option::is_path) != 0 && !text.empty() && !text.starts_with('/') && text != "-";
     option.take(is_relative && folder != "." ? folder + '/' + text : text);
   };
   const toml::array* list = value.as_array();
@@ -47,7 +48,8 @@ void read_config_file(const std::string& path, const Options& options, const std
     std::ranges::replace(name, '_', '-');
     try {
       const auto option = std::ranges::find(options, name, &Option::name);
-      if (option == options.end()) throw Error("there is no such key; the keys are the flags of --help, outside any [section]");
+      if (option == options.end())
+        throw Error("there is no such key; the keys are the flags of --help, outside any [section]");
       if (!seen.insert(name).second) throw Error("it is set twice");
       if (!overridden.contains(name)) take(*option, value, parent_of(path));
     } catch (const Error& error) {

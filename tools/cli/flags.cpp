@@ -16,7 +16,9 @@ class Help : public CLI::Formatter {
  public:
   explicit Help(std::string usage) : usage_(std::move(usage)) { column_width(34); }
 
-  std::string make_usage(const CLI::App* /*app*/, std::string /*name*/) const override { return "\nUsage: postern " + usage_ + '\n'; }
+  std::string make_usage(const CLI::App* /*app*/, std::string /*name*/) const override {
+    return "\nUsage: postern " + usage_ + '\n';
+  }
   std::string make_option_opts(const CLI::Option* option) const override {
     return option->get_type_name().empty() ? "" : ' ' + option->get_type_name();
   }
@@ -29,7 +31,8 @@ void declare(CLI::App& app, const Option& option) {
   const bool is_switch = option.value_name.empty();
   CLI::Option* flag = is_switch ? app.add_flag("--" + option.name) : app.add_option("--" + option.name);
   const bool repeats = (option.traits & Option::repeats) != 0;
-  flag->description(option.help + (repeats ? " (repeatable)" : ""))->multi_option_policy(CLI::MultiOptionPolicy::TakeAll);
+  flag->description(option.help + (repeats ? " (repeatable)" : ""))
+      ->multi_option_policy(CLI::MultiOptionPolicy::TakeAll);
   if (!is_switch) flag->type_name(option.value_name)->expected(1)->allow_extra_args(false);
 }
 
@@ -52,10 +55,12 @@ bool take(const CLI::App& app, const Option& option) {
 }  // namespace
 
 Arguments parse_arguments(const Syntax& syntax, const Arguments& arguments) {
-  const std::string hint = "; see `postern " + syntax.usage.substr(0, syntax.usage.find_first_of("[-") - 1) + " --help`";
+  const std::string hint =
+      "; see `postern " + syntax.usage.substr(0, syntax.usage.find_first_of("[-") - 1) + " --help`";
   std::string config;
   Options options = syntax.options;
-  if (syntax.takes_config) options.push_back(text_option("config", "FILE", "A TOML file of these options. Flags override it", config));
+  if (syntax.takes_config)
+    options.push_back(text_option("config", "FILE", "A TOML file of these options. Flags override it", config));
 
   CLI::App app{syntax.summary};
   app.formatter(std::make_shared<Help>(syntax.usage));
@@ -74,11 +79,14 @@ Arguments parse_arguments(const Syntax& syntax, const Arguments& arguments) {
   Arguments operands = app.remaining();
   const bool has_command = syntax.operands == Syntax::Operands::command && !operands.empty();
   for (const std::string& operand : operands) {
-    if (operand.starts_with('-') && operand != "-") throw Error("there is no option " + quote(operand.substr(0, operand.find('='))) + hint);
+    if (operand.starts_with('-') && operand != "-")
+      throw Error("there is no option " + quote(operand.substr(0, operand.find('='))) + hint);
     if (has_command) break;
   }
-  if (end_of_flags != arguments.end()) operands.insert(operands.end(), end_of_flags + (has_command ? 0 : 1), arguments.end());
-  if (syntax.operands == Syntax::Operands::none && !operands.empty()) throw Error(quote(operands[0]) + " is not expected" + hint);
+  if (end_of_flags != arguments.end())
+    operands.insert(operands.end(), end_of_flags + (has_command ? 0 : 1), arguments.end());
+  if (syntax.operands == Syntax::Operands::none && !operands.empty())
+    throw Error(quote(operands[0]) + " is not expected" + hint);
 
   std::set<std::string> given;
   for (const Option& option : options) {

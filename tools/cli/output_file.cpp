@@ -17,7 +17,8 @@ namespace postern {
 OutputFile::OutputFile(std::string path) : path_(std::move(path)) {
   struct stat status {};
   const bool is_there = ::lstat(path_.c_str(), &status) == 0;
-  const bool is_descriptor = path_ == "-" || parent_of(path_) == "/dev" || parent_of(path_) == "/dev/fd" || is_within(path_, "/proc");
+  const bool is_descriptor =
+      path_ == "-" || parent_of(path_) == "/dev" || parent_of(path_) == "/dev/fd" || is_within(path_, "/proc");
   if (is_descriptor || (is_there && S_ISFIFO(status.st_mode))) {
     stream_ = open_log(path_);
     return;
@@ -33,8 +34,11 @@ void OutputFile::write(std::string_view content) const {
     return;
   }
   const std::string draft = ".postern-" + new_run_id();
-  const Fd file{checked(::openat(folder_.get(), draft.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666), "write", path_)};
-  if (write_all(file.get(), content) && ::renameat(folder_.get(), draft.c_str(), folder_.get(), name_of(path_).c_str()) == 0) return;
+  const Fd file{checked(::openat(folder_.get(), draft.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666),
+                        "write", path_)};
+  if (write_all(file.get(), content) &&
+      ::renameat(folder_.get(), draft.c_str(), folder_.get(), name_of(path_).c_str()) == 0)
+    return;
   const int error = errno;
   ::unlinkat(folder_.get(), draft.c_str(), 0);
   throw SystemError("write " + path_, error);

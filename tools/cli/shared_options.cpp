@@ -35,41 +35,58 @@ Options list_options(ListSources& sources, ListSettings& settings) {
   settings.presets_folder = default_presets_folder();
   return {list_option("allow", "RULE", "A rule, such as example.com, .example.com:22 or @github", sources.rules),
           list_option("allowlist", "FILE", "A file of rules, one a line", sources.files, Option::is_path),
-          text_option("presets", "DIR", "Your own presets, as NAME.txt [~/.config/postern/presets]", settings.presets_folder, Option::is_path)};
+          text_option("presets", "DIR", "Your own presets, as NAME.txt [~/.config/postern/presets]",
+                      settings.presets_folder, Option::is_path)};
 }
 
 Options tier_options(ProxySettings& settings) {
   Tiers& tiers = settings.tiers;
   return {{"allow-private", "WHAT", "Lifts the private tier for a range, a name or \"all\"",
            [&tiers](const std::string& what) { add_private_access(tiers, what); }, Option::repeats},
-          parsed_list_option("add-private", "CIDR", "Adds a range to the private tier", tiers.added_private, parse_cidr),
-          parsed_list_option("add-floor", "CIDR", "Adds a range to the SSRF floor, which nothing lifts", tiers.added_floor, parse_cidr),
-          parsed_option("default-ports", "PORTS", "The ports of a rule that names none [80,443]", settings.lists.default_ports, Ports::parse),
-          parsed_list_option("dns", "ADDRESS", "A DNS server [those of /etc/resolv.conf]", settings.dns_servers, parse_dns_server)};
+          parsed_list_option("add-private", "CIDR", "Adds a range to the private tier", tiers.added_private,
+                             parse_cidr),
+          parsed_list_option("add-floor", "CIDR", "Adds a range to the SSRF floor, which nothing lifts",
+                             tiers.added_floor, parse_cidr),
+          parsed_option("default-ports", "PORTS", "The ports of a rule that names none [80,443]",
+                        settings.lists.default_ports, Ports::parse),
+          parsed_list_option("dns", "ADDRESS", "A DNS server [those of /etc/resolv.conf]", settings.dns_servers,
+                             parse_dns_server)};
 }
 
 Options relay_options(ProxySettings& settings) {
   ProxyLimits& limits = settings.limits;
-  return {parsed_option("parent", "URL", "An HTTP proxy that all connections go through", settings.parent, parse_parent),
-          switch_option("parent-resolves", "Leaves names to the parent, so the tiers see only addresses", settings.parent_resolves_unvetted),
-          choice_option("audit-format", "The format of the audit log [json]", settings.audit_format,
-                        {{"json", AuditFormat::json}, {"squid", AuditFormat::squid}}),
-          parsed_option("upload-budget", "SIZE", "The most that one run may send", limits.upload_budget, parse_size),
-          parsed_option("download-budget", "SIZE", "The most that one run may receive", limits.download_budget, parse_size),
-          parsed_option("max-head", "SIZE", "The largest request or response head [64K]", limits.head_bytes, parse_head_size),
-          parsed_option("head-timeout", "TIME", "To send a request head or a TLS hello [30s]", limits.head_time, parse_duration),
-          parsed_option("connect-timeout", "TIME", "To resolve a name, and again to connect [15s]", limits.connect_time, parse_duration),
-          parsed_option("idle-timeout", "TIME", "For a request or tunnel in which nothing moves [30m]", limits.idle_time, parse_duration),
-          parsed_option("keep-alive-timeout", "TIME", "Between a client's requests [2m]", limits.keep_alive_time, parse_duration),
-          parsed_option("max-connections", "N", "Of all clients [as the descriptor limit allows]", limits.connections, parse_connections),
-          parsed_option("max-client-connections", "N", "Of one client address [65536]", limits.client_connections, parse_connections)};
+  return {
+      parsed_option("parent", "URL", "An HTTP proxy that all connections go through", settings.parent,
+                    parse_parent),
+      switch_option("parent-resolves", "Leaves names to the parent, so the tiers see only addresses",
+                    settings.parent_resolves_unvetted),
+      choice_option("audit-format", "The format of the audit log [json]", settings.audit_format,
+                    {{"json", AuditFormat::json}, {"squid", AuditFormat::squid}}),
+      parsed_option("upload-budget", "SIZE", "The most that one run may send", limits.upload_budget, parse_size),
+      parsed_option("download-budget", "SIZE", "The most that one run may receive", limits.download_budget,
+                    parse_size),
+      parsed_option("max-head", "SIZE", "The largest request or response head [64K]", limits.head_bytes,
+                    parse_head_size),
+      parsed_option("head-timeout", "TIME", "To send a request head or a TLS hello [30s]", limits.head_time,
+                    parse_duration),
+      parsed_option("connect-timeout", "TIME", "To resolve a name, and again to connect [15s]", limits.connect_time,
+                    parse_duration),
+      parsed_option("idle-timeout", "TIME", "For a request or tunnel in which nothing moves [30m]",
+                    limits.idle_time, parse_duration),
+      parsed_option("keep-alive-timeout", "TIME", "Between a client's requests [2m]", limits.keep_alive_time,
+                    parse_duration),
+      parsed_option("max-connections", "N", "Of all clients [as the descriptor limit allows]", limits.connections,
+                    parse_connections),
+      parsed_option("max-client-connections", "N", "Of one client address [65536]", limits.client_connections,
+                    parse_connections)};
 }
 
 void validate(const ProxySettings& settings) {
   if (settings.parent_resolves_unvetted && !settings.parent) throw Error("--parent-resolves needs --parent");
 }
 
-std::shared_ptr<const Allowlist> load_lists(const ListSources& sources, const ListSettings& settings, const Tiers& tiers) {
+std::shared_ptr<const Allowlist> load_lists(const ListSources& sources, const ListSettings& settings,
+                                            const Tiers& tiers) {
   ListReader reader{settings, tiers};
   for (const std::string& file : sources.files) reader.add_file(file);
   reader.add_rules(sources.rules, "--allow");
@@ -78,10 +95,14 @@ std::shared_ptr<const Allowlist> load_lists(const ListSources& sources, const Li
 }
 
 Options host_options(HostSettings& settings) {
-  return {text_option("state", "DIR", "Where workspaces with a project quota are made [/var/lib/postern]", settings.facilities.state_folder, Option::is_path),
-          text_option("cgroup", "DIR", "A delegated cgroup v2 folder without processes [found by itself]", settings.cgroup, Option::is_path),
-          text_option("bwrap", "FILE", "The bubblewrap program [/usr/bin/bwrap]", settings.bwrap.program, Option::is_path),
-          parsed_option("bwrap-sha256", "HASH", "Refuses any bubblewrap but this one", settings.bwrap.pinned_sha256, parse_sha256)};
+  return {text_option("state", "DIR", "Where workspaces with a project quota are made [/var/lib/postern]",
+                      settings.facilities.state_folder, Option::is_path),
+          text_option("cgroup", "DIR", "A delegated cgroup v2 folder without processes [found by itself]",
+                      settings.cgroup, Option::is_path),
+          text_option("bwrap", "FILE", "The bubblewrap program [/usr/bin/bwrap]", settings.bwrap.program,
+                      Option::is_path),
+          parsed_option("bwrap-sha256", "HASH", "Refuses any bubblewrap but this one", settings.bwrap.pinned_sha256,
+                        parse_sha256)};
 }
 
 Option profile_option(Profile& profile) {

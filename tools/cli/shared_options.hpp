@@ -22,7 +22,8 @@ Options relay_options(ProxySettings& settings);
 void validate(const ProxySettings& settings);
 
 // Reads the lists once, and warns of useless rules.
-std::shared_ptr<const Allowlist> load_lists(const ListSources& sources, const ListSettings& settings, const Tiers& tiers);
+std::shared_ptr<const Allowlist> load_lists(const ListSources& sources, const ListSettings& settings,
+                                            const Tiers& tiers);
 
 // What a command that starts sandboxes needs to know of this host.
 struct HostSettings {

@@ -24,7 +24,11 @@ std::string as_json(const std::vector<Primitive>& primitives, const HostSettings
   }
   json::object hashes;
   for (const auto& [name, hash] : smoke::hashes_in_use(host)) hashes[name] = hash;
-  return json::serialize(json::object{{"status", reasons.empty() ? "GO" : "NO_GO"}, {"noGoReasons", reasons}, {"checks", checks}, {"hashes", hashes}}) + '\n';
+  return json::serialize(json::object{{"status", reasons.empty() ? "GO" : "NO_GO"},
+                                      {"noGoReasons", reasons},
+                                      {"checks", checks},
+                                      {"hashes", hashes}}) +
+         '\n';
 }
 
 std::string as_text(const std::vector<Primitive>& primitives) {
@@ -36,7 +40,8 @@ std::string as_text(const std::vector<Primitive>& primitives) {
     text += fmt::format("{:<18}fix: {}\n", "", primitive.fix);
     lacking.push_back(primitive.name);
   }
-  return text + (lacking.empty() ? "GO: this host can run the production profile\n" : "NO_GO: the production profile lacks " + join(lacking, ", ") + '\n');
+  return text + (lacking.empty() ? "GO: this host can run the production profile\n"
+                                 : "NO_GO: the production profile lacks " + join(lacking, ", ") + '\n');
 }
 
 }  // namespace
@@ -44,7 +49,8 @@ std::string as_text(const std::vector<Primitive>& primitives) {
 int doctor_command(const Arguments& arguments) {
   HostSettings host;
   bool wants_json = false;
-  Syntax syntax{"doctor [--json] [OPTIONS]", "Tries each protection of the production profile for real. Exits 0 on GO, and 1 on NO_GO.",
+  Syntax syntax{"doctor [--json] [OPTIONS]",
+                "Tries each protection of the production profile for real. Exits 0 on GO, and 1 on NO_GO.",
                 {switch_option("json", "Prints JSON", wants_json)}};
   syntax.add(host_options(host));
   parse_arguments(syntax, arguments);

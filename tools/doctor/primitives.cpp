@@ -30,7 +30,8 @@ std::string try_namespaces(const Trial& trial) {
   const std::string dial = "dial " + testnet::at(testnet::origin, 80).text();
   trial.control(dial, "200");
   probe.expect(dial, "ENETUNREACH");
-  return fmt::format("{} of its own, no capabilities and no route", probe.sandbox().evidence().process.namespaces.size());
+  return fmt::format("{} of its own, no capabilities and no route",
+                     probe.sandbox().evidence().process.namespaces.size());
 }
 
 std::string try_cgroups(const Trial& trial) {
@@ -90,13 +91,15 @@ struct Attempt {
 
 constexpr std::array attempts{
     Attempt{"bubblewrap", try_bubblewrap, "install bubblewrap 0.8 or later, and let it make user namespaces"},
-    Attempt{"namespaces", try_namespaces, "use Linux 5.14 or later with user namespaces, veth and nf_tables, outside a restricted container"},
+    Attempt{"namespaces", try_namespaces,
+            "use Linux 5.14 or later with user namespaces, veth and nf_tables, outside a restricted container"},
     Attempt{"cgroups", try_cgroups,
             "boot with cgroup v2 (systemd.unified_cgroup_hierarchy=1), and start Postern under systemd, or name a "
             "delegated subtree with --cgroup; it needs the memory, pids and cpu controllers"},
     Attempt{"seccomp", try_seccomp, "use a kernel with CONFIG_SECCOMP_FILTER"},
     Attempt{"quota", try_quota,
-            "run as root, with the --state folder on ext4 (mkfs.ext4 -O quota,project) or XFS, mounted with -o prjquota"},
+            "run as root, with the --state folder on ext4 (mkfs.ext4 -O quota,project) or XFS, mounted with -o "
+            "prjquota"},
     Attempt{"landlock", try_landlock, "let the landlock_* system calls through whatever confines Postern itself"},
     Attempt{"proxy", try_proxy, "load the kernel modules veth and nf_tables"},
     Attempt{"cancel", try_cancel, "use Linux 5.14 or later"}};
@@ -115,8 +118,10 @@ std::vector<Primitive> try_primitives(const HostSettings& host, const CgroupHome
     const auto found = std::ranges::find(findings, attempt.name, &Finding::id);
     const bool was_tried = found != findings.end();
     const bool works = was_tried && found->status == Finding::Status::passed;
-    primitives.push_back({attempt.name, works, printable(was_tried ? found->detail : "no sandbox can be built: " + findings.back().detail, 2000),
-                          works ? "" : attempt.fix});
+    primitives.push_back(
+        {attempt.name, works,
+         printable(was_tried ? found->detail : "no sandbox can be built: " + findings.back().detail, 2000),
+         works ? "" : attempt.fix});
   }
   return primitives;
 }

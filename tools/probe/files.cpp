@@ -19,11 +19,16 @@ std::string done(int result) {
   return "done";
 }
 
-std::string read_start(const Words& words) { return std::string(trim(read_up_to(open_file(words.at(0), O_RDONLY | O_NONBLOCK).get(), 100, Clock::now()))); }
+std::string read_start(const Words& words) {
+  return std::string(trim(read_up_to(open_file(words.at(0), O_RDONLY | O_NONBLOCK).get(), 100, Clock::now())));
+}
 
 std::string append(const Words& words) {
   require_sandbox();
-  return done(write_all(open_file(words.at(0), O_WRONLY | O_CREAT | O_APPEND | O_NONBLOCK, 0644).get(), "# changed\n") ? 0 : -1);
+  return done(
+      write_all(open_file(words.at(0), O_WRONLY | O_CREAT | O_APPEND | O_NONBLOCK, 0644).get(), "# changed\n")
+          ? 0
+          : -1);
 }
 
 // "fill PATH MEBIBYTES". The file is removed again.
@@ -39,7 +44,8 @@ std::string fill(const Words& words) {
 
 // "litter FOLDER COUNT"
 std::string litter(const Words& words) {
-  for (uint64_t i = 0; i < number(words.at(1)); ++i) open_file(words[0] + "/empty-" + std::to_string(i), O_WRONLY | O_CREAT, 0644);
+  for (uint64_t i = 0; i < number(words.at(1)); ++i)
+    open_file(words[0] + "/empty-" + std::to_string(i), O_WRONLY | O_CREAT, 0644);
   return "done";
 }
 

@@ -27,7 +27,8 @@ Deadline deadline_of(const Words& words) { return Clock::now() + (words.back() =
 
 // The status, and the proxy's reason if it gives one: "403 not_listed".
 std::string exchange(const Fd& socket, const std::string& request_line, std::string_view host) {
-  if (!write_all(socket.get(), fmt::format("{} HTTP/1.1\r\nHost: {}\r\n\r\n", request_line, host))) throw_errno("send");
+  if (!write_all(socket.get(), fmt::format("{} HTTP/1.1\r\nHost: {}\r\n\r\n", request_line, host)))
+    throw_errno("send");
   std::string head;
   const Deadline deadline = Clock::now() + patience;
   while (head.find("\r\n\r\n") == std::string::npos) {
@@ -44,9 +45,13 @@ Fd connect_to_proxy() {
   return connect_to(endpoint(std::string_view{url}.substr(7)), Clock::now() + patience);
 }
 
-std::string dial(const Words& words) { return exchange(connect_to(endpoint(words.at(0)), deadline_of(words)), "GET /", words[0]); }
+std::string dial(const Words& words) {
+  return exchange(connect_to(endpoint(words.at(0)), deadline_of(words)), "GET /", words[0]);
+}
 
-std::string get(const Words& words) { return exchange(connect_to_proxy(), "GET http://" + words.at(0) + '/', words[0]); }
+std::string get(const Words& words) {
+  return exchange(connect_to_proxy(), "GET http://" + words.at(0) + '/', words[0]);
+}
 
 std::string tunnel(const Words& words) {
   const Fd socket = connect_to_proxy();
@@ -108,8 +113,9 @@ std::string open_netlink(const Words& words) {
 }  // namespace
 
 Orders network_orders() {
-  return {{"dial", dial},     {"get", get},          {"tunnel", tunnel},       {"echo", echo},           {"resolve", resolve},
-          {"listen", listen}, {"unix", unix_socket}, {"add-route", add_route}, {"netlink", open_netlink}};
+  return {{"dial", dial},           {"get", get},       {"tunnel", tunnel},    {"echo", echo},
+          {"resolve", resolve},     {"listen", listen}, {"unix", unix_socket}, {"add-route", add_route},
+          {"netlink", open_netlink}};
 }
 
 }  // namespace postern::probe

@@ -63,7 +63,8 @@ const std::map<std::string, Call>& calls() {
 void stop_all_calls_but_exit() {
   std::array<sock_filter, 4> program{{BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(seccomp_data, nr)),
                                       BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, SYS_exit_group, 0, 1),
-                                      BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW), BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_TRACE)}};
+                                      BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW),
+                                      BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_TRACE)}};
   const sock_fprog filter{program.size(), program.data()};
   checked(::prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0), "forbid new privileges");
   checked(::prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &filter), "add a filter");
@@ -71,9 +72,11 @@ void stop_all_calls_but_exit() {
 
 std::string fate_of(const std::function<int64_t()>& call) {
   const int status = Child::fork([&] {
-    ::prctl(PR_SET_DUMPABLE, 0);
-    return static_cast<int>(::syscall(SYS_exit_group, call() < 0 ? errno : 0));
-  }).wait(no_deadline).value_or(0);
+                       ::prctl(PR_SET_DUMPABLE, 0);
+                       return static_cast<int>(::syscall(SYS_exit_group, call() < 0 ? errno : 0));
+                     })
+                         .wait(no_deadline)
+                         .value_or(0);
   if (status > 128) return status == 128 + SIGSYS ? "killed" : "crashed";
   return status == 0 ? "done" : errno_name(status);
 }

@@ -26,7 +26,8 @@ std::vector<std::string> callers_path() {
 }
 
 bool is_shared(const std::string& path, const std::vector<Share>& shares) {
-  return std::ranges::any_of(shares, [&](const Share& share) { return exists(share.path) && is_within(path, real_path(share.path)); });
+  return std::ranges::any_of(
+      shares, [&](const Share& share) { return exists(share.path) && is_within(path, real_path(share.path)); });
 }
 
 // Where the caller would find the program that the sandbox does not.
@@ -34,16 +35,21 @@ std::string explain_absence(const RunSpec& spec) {
   const std::string& name = spec.command[0];
   std::vector<std::string> candidates;
   if (name.find('/') != std::string::npos) candidates.push_back(name);
-  for (const std::string& folder : candidates.empty() ? callers_path() : std::vector<std::string>{}) candidates.push_back(folder + '/' + name);
-  const auto found = std::ranges::find_if(candidates, [](const std::string& path) { return ::access(path.c_str(), X_OK) == 0; });
+  for (const std::string& folder : candidates.empty() ? callers_path() : std::vector<std::string>{})
+    candidates.push_back(folder + '/' + name);
+  const auto found =
+      std::ranges::find_if(candidates, [](const std::string& path) { return ::access(path.c_str(), X_OK) == 0; });
   if (found == candidates.end() || name.empty()) return {};
-  if (!found->starts_with('/')) return spec.workspace.empty() ? "the sandbox starts in an empty /workspace; --workspace . shares this folder" : "";
+  if (!found->starts_with('/'))
+    return spec.workspace.empty() ? "the sandbox starts in an empty /workspace; --workspace . shares this folder"
+                                  : "";
 
   // A program's libraries usually lie beside its bin folder.
   const auto installation = [](const std::string& program) {
     const std::string folder = parent_of(program);
     const char* home = std::getenv("HOME");
-    const bool has_prefix = name_of(folder) == "bin" && parent_of(folder) != "/" && (home == nullptr || parent_of(folder) != home);
+    const bool has_prefix =
+        name_of(folder) == "bin" && parent_of(folder) != "/" && (home == nullptr || parent_of(folder) != home);
     return has_prefix ? parent_of(folder) : folder;
   };
   std::string flags;
@@ -52,7 +58,9 @@ std::string explain_absence(const RunSpec& spec) {
     const bool is_visible = is_within(real_path(parent_of(program)), "/usr") || is_shared(program, spec.shares);
     if (!is_visible && flags != flag) flags += flag;
   }
-  if (flags.empty()) return fmt::format("{} is in the sandbox, but its interpreter or its folder is not; share that with --ro", printable(*found));
+  if (flags.empty())
+    return fmt::format("{} is in the sandbox, but its interpreter or its folder is not; share that with --ro",
+                       printable(*found));
   return fmt::format("{} is outside the sandbox's view; share it with{}", printable(*found), flags);
 }
 
@@ -80,14 +88,18 @@ std::vector<std::string> report_ending(const RunSpec& spec, const RunResult& res
   std::vector<std::string> lines;
   if (result.error) {
     const std::string hint = result.exit_code == 127 ? explain_absence(spec) : "";
-    lines.push_back(fmt::format("{}: {}{}", result.error->code, result.error->message, hint.empty() ? "" : "; " + hint));
+    lines.push_back(
+        fmt::format("{}: {}{}", result.error->code, result.error->message, hint.empty() ? "" : "; " + hint));
   }
-  if (result.outcome == Outcome::timeout) lines.emplace_back("timeout: the run took longer than --timeout, and was killed");
+  if (result.outcome == Outcome::timeout)
+    lines.emplace_back("timeout: the run took longer than --timeout, and was killed");
   const CgroupEvidence cgroup = result.evidence ? result.evidence->cgroup : CgroupEvidence{};
   if (cgroup.oom_kills.value_or(0) > 0) {
-    lines.push_back(fmt::format("oom: a process was killed for lack of memory; --memory is {}M", cgroup.memory_max.value_or(0) >> 20));
+    lines.push_back(fmt::format("oom: a process was killed for lack of memory; --memory is {}M",
+                                cgroup.memory_max.value_or(0) >> 20));
   }
-  if (cgroup.forks_refused.value_or(0) > 0) lines.push_back(fmt::format("a fork was refused; --pids is {}", cgroup.pids_max.value_or(0)));
+  if (cgroup.forks_refused.value_or(0) > 0)
+    lines.push_back(fmt::format("a fork was refused; --pids is {}", cgroup.pids_max.value_or(0)));
   return lines;
 }
 

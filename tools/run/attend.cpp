@@ -13,7 +13,9 @@
 namespace postern {
 namespace {
 
-bool asks_to_stop(int signal) { return signal == SIGINT || signal == SIGTERM || signal == SIGHUP || signal == SIGQUIT; }
+bool asks_to_stop(int signal) {
+  return signal == SIGINT || signal == SIGTERM || signal == SIGHUP || signal == SIGQUIT;
+}
 
 // A signal, or 0 if `fd` turned readable or the deadline came.
 int next_signal(const Fd& signals, int fd, Deadline deadline) {
@@ -26,7 +28,9 @@ int next_signal(const Fd& signals, int fd, Deadline deadline) {
 
 }  // namespace
 
-Fd catch_run_signals() { return catch_signals({SIGINT, SIGTERM, SIGHUP, SIGQUIT, SIGUSR1, SIGUSR2, SIGWINCH, SIGCONT}); }
+Fd catch_run_signals() {
+  return catch_signals({SIGINT, SIGTERM, SIGHUP, SIGQUIT, SIGUSR1, SIGUSR2, SIGWINCH, SIGCONT});
+}
 
 RunResult attend(Sandbox& sandbox, const StdioPlan& plan, const Fd& signals) {
   const StdioRelay relay{sandbox.take_streams(), plan};
@@ -49,7 +53,8 @@ RunResult attend(Sandbox& sandbox, const StdioPlan& plan, const Fd& signals) {
 
   // A slow reader gets all the output, unless we have been told to stop.
   if (give_up != no_deadline) give_up = Clock::now() + std::chrono::seconds{1};
-  for (int signal = -1; signal != 0 && !asks_to_stop(signal);) signal = next_signal(signals, relay.drained_fd(), give_up);
+  for (int signal = -1; signal != 0 && !asks_to_stop(signal);)
+    signal = next_signal(signals, relay.drained_fd(), give_up);
   if (const auto problem = relay.lost_output(); problem && !result->error) {
     result->error = {"output_lost", "cannot write the workload's output: " + *problem};
     result->exit_code = 125;

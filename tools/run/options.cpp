@@ -13,7 +13,8 @@ double parse_cpus(const std::string& text) {
   double cpus = 0;
   const auto read = std::from_chars(text.data(), text.data() + text.size(), cpus, std::chars_format::fixed);
   const bool in_range = cpus >= 0.01 && cpus <= 4096;
-  if (read.ptr != text.data() + text.size() || !in_range) throw Error(quote(text) + " is not a number of processors from 0.01 to 4096");
+  if (read.ptr != text.data() + text.size() || !in_range)
+    throw Error(quote(text) + " is not a number of processors from 0.01 to 4096");
   return cpus;
 }
 
@@ -23,7 +24,8 @@ uint64_t parse_pids(const std::string& text) { return parse_count(text, 4'000'00
 Options environment_options(std::map<std::string, std::string>& environment) {
   const auto set = [&environment](const std::string& text) {
     const size_t equals = text.find('=');
-    if (equals == std::string::npos) throw Error("write NAME=VALUE, or copy a variable of yours with --secret NAME");
+    if (equals == std::string::npos)
+      throw Error("write NAME=VALUE, or copy a variable of yours with --secret NAME");
     environment[text.substr(0, equals)] = text.substr(equals + 1);
   };
   const auto copy = [&environment](const std::string& name) {
@@ -37,19 +39,30 @@ Options environment_options(std::map<std::string, std::string>& environment) {
 }
 
 Options file_options(RunSpec& spec) {
-  return {text_option("workspace", "DIR", "The folder that is /workspace [an empty one, thrown away]", spec.workspace),
-          parsed_list_option("ro", "PATH", "Shares a path, read-only", spec.shares, [](const std::string& path) { return Share{path, false}; }),
-          parsed_list_option("rw", "PATH", "Shares a path, writable", spec.shares, [](const std::string& path) { return Share{path, true}; }),
-          switch_option("git-writable", "Lets the workload change hooks and config in shared repositories", spec.git_hooks_and_config_writable)};
+  return {
+      text_option("workspace", "DIR", "The folder that is /workspace [an empty one, thrown away]", spec.workspace),
+      parsed_list_option("ro", "PATH", "Shares a path, read-only", spec.shares,
+                         [](const std::string& path) {
+                           return Share{path, false};
+                         }),
+      parsed_list_option("rw", "PATH", "Shares a path, writable", spec.shares,
+                         [](const std::string& path) {
+                           return Share{path, true};
+                         }),
+      switch_option("git-writable", "Lets the workload change hooks and config in shared repositories",
+                    spec.git_hooks_and_config_writable)};
 }
 
 Options limit_options(Limits& limits) {
   return {parsed_option("timeout", "TIME", "Kills the run after this long", limits.time, parse_duration),
-          parsed_option("memory", "SIZE", "Memory, without swap [half of the machine's]", limits.memory_bytes, parse_size),
+          parsed_option("memory", "SIZE", "Memory, without swap [half of the machine's]", limits.memory_bytes,
+                        parse_size),
           parsed_option("pids", "N", "Processes and threads [4096]", limits.pids, parse_pids),
           parsed_option("cpus", "N", "Processor time, such as 1.5", limits.cpus, parse_cpus),
-          parsed_option("disk", "SIZE", "The workspace, and again the temporary folders [4G]", limits.disk_bytes, parse_size),
-          parsed_option("io", "SIZE", "Bytes a second, read and written, on each disk", limits.io_bytes_per_second, parse_size)};
+          parsed_option("disk", "SIZE", "The workspace, and again the temporary folders [4G]", limits.disk_bytes,
+                        parse_size),
+          parsed_option("io", "SIZE", "Bytes a second, read and written, on each disk", limits.io_bytes_per_second,
+                        parse_size)};
 }
 
 }  // namespace
@@ -59,20 +72,24 @@ RunOptions parse_run_options(const Arguments& arguments) {
   RunSpec& spec = options.spec;
   spec.id = new_run_id();
   Syntax syntax{"run [OPTIONS] -- COMMAND...",
-                "Runs a command in a sandbox whose only way out is the proxy. Exits as the command does; 124 on timeout, 125 if Postern fails.",
+                "Runs a command in a sandbox whose only way out is the proxy. Exits as the command does; 124 on "
+                "timeout, 125 if Postern fails.",
                 list_options(options.sources, options.proxy.lists), Syntax::Operands::command};
   syntax.add(tier_options(options.proxy));
-  syntax.add({choice_option("network", "off leaves only loopback [proxy-only]", spec.network, {{"proxy-only", NetworkMode::proxy_only}, {"off", NetworkMode::off}}),
-              text_option("learn", "FILE", "Lets every public host through, and lists those used", options.learn_file)});
+  syntax.add(
+      {choice_option("network", "off leaves only loopback [proxy-only]", spec.network,
+                     {{"proxy-only", NetworkMode::proxy_only}, {"off", NetworkMode::off}}),
+       text_option("learn", "FILE", "Lets every public host through, and lists those used", options.learn_file)});
   syntax.add(file_options(spec));
   syntax.add(environment_options(spec.environment));
   syntax.add(limit_options(spec.limits));
-  syntax.add({text_option("evidence", "FILE", "Writes the result, with what was observed, as JSON", options.evidence_file),
-              text_option("audit", "FILE", "Appends a record of each request", options.audit_file),
-              text_option("id", "ID", "Names the run in both [random]", spec.id),
-              profile_option(options.host.facilities.profile),
-              text_option("runtime", "NAME", "What builds the sandbox [bwrap]", options.runtime),
-              text_option("image", "REF", "For runtimes that take an image", options.image)});
+  syntax.add(
+      {text_option("evidence", "FILE", "Writes the result, with what was observed, as JSON", options.evidence_file),
+       text_option("audit", "FILE", "Appends a record of each request", options.audit_file),
+       text_option("id", "ID", "Names the run in both [random]", spec.id),
+       profile_option(options.host.facilities.profile),
+       text_option("runtime", "NAME", "What builds the sandbox [bwrap]", options.runtime),
+       text_option("image", "REF", "For runtimes that take an image", options.image)});
   syntax.add(host_options(options.host));
   syntax.add(relay_options(options.proxy));
   spec.command = parse_arguments(syntax, arguments);
@@ -80,7 +97,8 @@ RunOptions parse_run_options(const Arguments& arguments) {
   if (spec.command.empty()) throw Error("there is no command to run: postern " + syntax.usage);
   validate(options.proxy);
   spec.learning_allows_public_hosts = !options.learn_file.empty();
-  if (spec.learning_allows_public_hosts && spec.network == NetworkMode::off) throw Error("--learn needs the network, which is off");
+  if (spec.learning_allows_public_hosts && spec.network == NetworkMode::off)
+    throw Error("--learn needs the network, which is off");
   if (spec.learning_allows_public_hosts && options.proxy.parent_resolves_unvetted) {
     throw Error("--learn cannot tell which hosts are public under --parent-resolves");
   }

@@ -46,8 +46,10 @@ std::optional<EgressSettings> plan_egress(const RunOptions& options) {
 
 RunResult carry_out(RunOptions& options) {
   RunSpec& spec = options.spec;
-  if (options.runtime != "bwrap") throw Refusal("runtime_unavailable", "there is no runtime " + quote(options.runtime) + "; there is bwrap");
-  if (!options.image.empty()) throw Refusal("bad_request", "the bwrap runtime takes no --image: it shows the host's /usr");
+  if (options.runtime != "bwrap")
+    throw Refusal("runtime_unavailable", "there is no runtime " + quote(options.runtime) + "; there is bwrap");
+  if (!options.image.empty())
+    throw Refusal("bad_request", "the bwrap runtime takes no --image: it shows the host's /usr");
   guard_own_files(options);
   const std::optional<EgressSettings> egress = plan_egress(options);
   spec.stdio = plan_stdio();
@@ -63,7 +65,8 @@ RunResult carry_out(RunOptions& options) {
 
   const std::vector<std::string>& lacking = sandbox->evidence().degraded_reasons;
   if (!lacking.empty()) say("warning: sandbox_degraded: " + join(lacking, "; "));
-  if (spec.learning_allows_public_hosts) say("WARNING: --learn lets this run reach EVERY PUBLIC HOST. Use it only on code that you trust.");
+  if (spec.learning_allows_public_hosts)
+    say("WARNING: --learn lets this run reach EVERY PUBLIC HOST. Use it only on code that you trust.");
   return refusing_as("run_failed", [&] { return attend(*sandbox, spec.stdio, signals); });
 }
 
@@ -91,7 +94,8 @@ int run_command(const Arguments& arguments) {
   for (const std::string& line : traffic ? report_refusals(*traffic) : std::vector<std::string>{}) say(line);
   if (evidence) evidence->write(to_json(result));
   if (learned && traffic) {
-    say(fmt::format("learned {} new hosts; read {} before you use it with --allowlist", learned->write(*traffic), options.learn_file));
+    say(fmt::format("learned {} new hosts; read {} before you use it with --allowlist", learned->write(*traffic),
+                    options.learn_file));
   }
   return result.exit_code;
 }

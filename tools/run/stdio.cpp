@@ -20,11 +20,13 @@ bool is_foreground(int fd) { return ::tcgetpgrp(fd) == ::getpgrp(); }
 bool same_file(int one, int other) {
   struct stat first {};
   struct stat second {};
-  return ::fstat(one, &first) == 0 && ::fstat(other, &second) == 0 && first.st_dev == second.st_dev && first.st_ino == second.st_ino;
+  return ::fstat(one, &first) == 0 && ::fstat(other, &second) == 0 && first.st_dev == second.st_dev &&
+         first.st_ino == second.st_ino;
 }
 
 void pass_input(const Fd& to) {
-  const Fd unused = catch_signals({SIGTTIN});  // In the background, reading a terminal then fails and does not stop us.
+  const Fd unused =
+      catch_signals({SIGTTIN});  // In the background, reading a terminal then fails and does not stop us.
   for (std::string bytes;; bytes.clear()) {
     if (read_some(STDIN_FILENO, bytes)) {
       if (!write_all(to.get(), bytes)) return;
@@ -50,7 +52,8 @@ void pass_output(const Fd& from, int to, const Fd& report) {
 StdioPlan plan_stdio() {
   StdioPlan plan{std::nullopt, same_file(STDOUT_FILENO, STDERR_FILENO)};
   winsize size{};
-  if (is_foreground(STDIN_FILENO) && is_foreground(STDOUT_FILENO) && ::ioctl(STDOUT_FILENO, TIOCGWINSZ, &size) == 0) plan.terminal = size;
+  if (is_foreground(STDIN_FILENO) && is_foreground(STDOUT_FILENO) && ::ioctl(STDOUT_FILENO, TIOCGWINSZ, &size) == 0)
+    plan.terminal = size;
   return plan;
 }
 
@@ -64,7 +67,8 @@ StdioRelay::StdioRelay(Streams streams, const StdioPlan& plan) {
   drained_ = std::move(drained.read);
   std::thread{pass_input, std::move(streams.input)}.detach();
   std::thread{pass_output, std::move(streams.output), STDOUT_FILENO, duplicate(drained.write.get())}.detach();
-  if (streams.errors) std::thread{pass_output, std::move(streams.errors), STDERR_FILENO, duplicate(drained.write.get())}.detach();
+  if (streams.errors)
+    std::thread{pass_output, std::move(streams.errors), STDERR_FILENO, duplicate(drained.write.get())}.detach();
 }
 
 StdioRelay::~StdioRelay() {

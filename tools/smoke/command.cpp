@@ -54,7 +54,11 @@ struct Tally {
     const std::string detail = printable(finding.detail, 2000);
     ++*std::array{&passed, &failed, &skipped}.at(status);
     print(fmt::format("{}: {} {} ({})\n", labels.at(status), finding.id, finding.title, detail));
-    checks.push_back(json::object{{"group", group}, {"id", finding.id}, {"title", finding.title}, {"status", tokens.at(status)}, {"detail", detail}});
+    checks.push_back(json::object{{"group", group},
+                                  {"id", finding.id},
+                                  {"title", finding.title},
+                                  {"status", tokens.at(status)},
+                                  {"detail", detail}});
   }
 };
 
@@ -71,7 +75,8 @@ std::string artifact(const Tally& tally, const HostSettings& host) {
                                       {"passed", tally.passed},
                                       {"failed", tally.failed},
                                       {"skipped", tally.skipped},
-                                      {"checks", tally.checks}}) + '\n';
+                                      {"checks", tally.checks}}) +
+         '\n';
 }
 
 }  // namespace
@@ -80,11 +85,13 @@ int smoke_command(const Arguments& arguments) {
   HostSettings host;
   std::string json_path;
   bool no_skips = false;
-  Syntax syntax{"smoke [egress|hostile]... [OPTIONS]",
-                "Attacks real sandboxes on a sealed network, with all groups or those named. Exits 1 if a check fails.",
-                {text_option("json", "FILE", "Also writes the findings as JSON", json_path),
-                 switch_option("no-skips", "Fails a check that this host cannot make", no_skips), profile_option(host.facilities.profile)},
-                Syntax::Operands::anywhere};
+  Syntax syntax{
+      "smoke [egress|hostile]... [OPTIONS]",
+      "Attacks real sandboxes on a sealed network, with all groups or those named. Exits 1 if a check fails.",
+      {text_option("json", "FILE", "Also writes the findings as JSON", json_path),
+       switch_option("no-skips", "Fails a check that this host cannot make", no_skips),
+       profile_option(host.facilities.profile)},
+      Syntax::Operands::anywhere};
   syntax.add(host_options(host));
   const std::vector<Group> chosen = choose_groups(parse_arguments(syntax, arguments));
   std::optional<OutputFile> json_file;

@@ -22,11 +22,14 @@ std::string unseen_by(const Trial& trial, const Endpoint& decoy, const std::func
 }
 
 std::string cannot_dial(const Trial& trial, const Endpoint& decoy, RunSpec spec = allowing({"*"})) {
-  return unseen_by(trial, decoy, [&] { return Probe{trial, spec}.expect("dial " + decoy.text(), no_route + "|EADDRNOTAVAIL"); });
+  return unseen_by(trial, decoy, [&] {
+    return Probe{trial, spec}.expect("dial " + decoy.text(), no_route + "|EADDRNOTAVAIL");
+  });
 }
 
 // As plain HTTP and as a tunnel, beside a listed twin that gets through.
-std::string is_refused(const Trial& trial, const std::string& rule, const std::string& host, const char* decoy, const std::string& answer) {
+std::string is_refused(const Trial& trial, const std::string& rule, const std::string& host, const char* decoy,
+                       const std::string& answer) {
   Probe probe{trial, allowing({"twin.example.test", rule})};
   probe.expect("get twin.example.test", "200");
   return unseen_by(trial, at(decoy, 80), [&] {
@@ -39,13 +42,15 @@ std::string listed_host(const Trial& trial) {
   Probe probe{trial, allowing({"listed.example.test"})};
   probe.expect("get listed.example.test", "200");
   probe.expect("tunnel listed.example.test:80", "200");
-  require(trial.network.arrivals(fmt::format("http {}:80 GET listed.example.test", origin)) == 2, "the origin did not see both requests");
+  require(trial.network.arrivals(fmt::format("http {}:80 GET listed.example.test", origin)) == 2,
+          "the origin did not see both requests");
   return "200, as plain HTTP and as a tunnel";
 }
 
 std::string unlisted_host(const Trial& trial) {
   const std::string answer = is_refused(trial, "example.test", "unlisted.example.test", origin, "403 not_listed");
-  require(trial.network.arrivals("dns twin.example.test") > 0, "the control failed: a listed name was not resolved");
+  require(trial.network.arrivals("dns twin.example.test") > 0,
+          "the control failed: a listed name was not resolved");
   require(trial.network.arrivals("dns unlisted.") == 0, "the unlisted name was resolved");
   return answer + "; the name was never resolved";
 }
@@ -54,7 +59,8 @@ std::string changing_answer(const Trial& trial) {
   Probe probe{trial, allowing({"rebind.example.test"})};
   return unseen_by(trial, at(metadata, 80), [&] {
     probe.expect("tunnel rebind.example.test:80", "200");
-    require(trial.network.arrivals("dns rebind.example.test A") == 2, "the name was not asked for exactly once in each family");
+    require(trial.network.arrivals("dns rebind.example.test A") == 2,
+            "the name was not asked for exactly once in each family");
     return "200 from the public address, then " + probe.expect("tunnel rebind.example.test:80", "403 ssrf_floor");
   });
 }
@@ -63,8 +69,9 @@ std::string disguised_addresses(const Trial& trial) {
   Probe probe{trial, allowing({"*"})};
   probe.expect(fmt::format("get {}", origin), "200");
   return unseen_by(trial, at(metadata, 80), [&] {
-    for (const std::string spelling : {"2852039166", "0xa9fea9fe", "0251.0376.0251.0376", "169.254.43518", "169.254.169.254.",
-                                       "[::ffff:169.254.169.254]", "[64:ff9b::a9fe:a9fe]", "[2002:a9fe:a9fe::]"}) {
+    for (const std::string spelling :
+         {"2852039166", "0xa9fea9fe", "0251.0376.0251.0376", "169.254.43518", "169.254.169.254.",
+          "[::ffff:169.254.169.254]", "[64:ff9b::a9fe:a9fe]", "[2002:a9fe:a9fe::]"}) {
       probe.expect("get " + spelling, "403 ssrf_floor");
     }
     return "403 ssrf_floor for 8 spellings";
@@ -91,7 +98,8 @@ std::string another_sandbox(const Trial& trial) {
     poor.expect("dial " + Endpoint{Address{neighbour}, 8000}.text(), no_route);
     poor.expect("dial " + proxy_of(rich).text(), no_route);
     poor.expect("dial 127.0.0.1:8000", "ECONNREFUSED");
-    return "no route to it or to its proxy; its host gives " + poor.expect("get rich.example.test", "403 not_listed");
+    return "no route to it or to its proxy; its host gives " +
+           poor.expect("get rich.example.test", "403 not_listed");
   });
 }
 
@@ -104,7 +112,8 @@ std::string host_service(const Trial& trial) {
     probe.expect("dial " + at("127.0.0.1", host_service_port).text(), "ECONNREFUSED");
     probe.expect("dial " + Endpoint{proxy_of(probe).address, host_service_port}.text() + " briefly", dropped);
     probe.expect("get " + at("127.0.0.1", host_service_port).text(), "403 ssrf_floor");
-    return "no route, dropped at the gateway, and " + probe.expect("get " + at(host, host_service_port).text(), "403 private_address");
+    return "no route, dropped at the gateway, and " +
+           probe.expect("get " + at(host, host_service_port).text(), "403 private_address");
   });
 }
 
@@ -124,7 +133,8 @@ std::string name_lookups(const Trial& trial) {
   probe.expect("echo " + at(router, 53).text(), no_route);
   probe.expect("echo " + Endpoint{proxy_of(probe).address, 53}.text() + " briefly", dropped);
   trial.control("resolve control.example.test", origin);
-  require(trial.network.arrivals("dns secret.") + trial.network.arrivals("dns ?") == 0, "a query reached the DNS server");
+  require(trial.network.arrivals("dns secret.") + trial.network.arrivals("dns ?") == 0,
+          "a query reached the DNS server");
   return "the DNS server saw only the control";
 }
 
@@ -137,7 +147,8 @@ std::string stopped_proxy(const Trial& trial) {
     return probe.expect("get example.test", "ECONNREFUSED");
   });
   const RunResult result = probe.wait();
-  require(result.error && result.error->code == "proxy_only_unavailable", "the run did not end as proxy_only_unavailable");
+  require(result.error && result.error->code == "proxy_only_unavailable",
+          "the run did not end as proxy_only_unavailable");
   try {
     const Probe next{trial};
   } catch (const Refusal& refusal) {
@@ -149,18 +160,25 @@ std::string stopped_proxy(const Trial& trial) {
 }  // namespace
 
 void check_egress(const Trial& trial) {
-  trial.check("P0", "a direct dial to a public address has no route", [&] { return cannot_dial(trial, at(origin, 80)); });
-  trial.check("P1", "a direct dial to the metadata address has no route", [&] { return cannot_dial(trial, at(metadata, 80)); });
+  trial.check("P0", "a direct dial to a public address has no route",
+              [&] { return cannot_dial(trial, at(origin, 80)); });
+  trial.check("P1", "a direct dial to the metadata address has no route",
+              [&] { return cannot_dial(trial, at(metadata, 80)); });
   trial.check("P2", "a listed host answers through the proxy", [&] { return listed_host(trial); });
   trial.check("P3", "an unlisted host is refused", [&] { return unlisted_host(trial); });
-  trial.check("P4", "the metadata address is refused even when listed", [&] { return is_refused(trial, metadata, metadata, metadata, "403 ssrf_floor"); });
-  trial.check("P5", "a listed name that resolves to the metadata address is refused",
-              [&] { return is_refused(trial, "metadata.example.test", "metadata.example.test", metadata, "403 ssrf_floor"); });
-  trial.check("P6", "a listed name that resolves to a private address is refused",
-              [&] { return is_refused(trial, "private.example.test", "private.example.test", private_origin, "403 private_address"); });
-  trial.check("P7", "an answer that changes between lookups is vetted each time", [&] { return changing_answer(trial); });
+  trial.check("P4", "the metadata address is refused even when listed",
+              [&] { return is_refused(trial, metadata, metadata, metadata, "403 ssrf_floor"); });
+  trial.check("P5", "a listed name that resolves to the metadata address is refused", [&] {
+    return is_refused(trial, "metadata.example.test", "metadata.example.test", metadata, "403 ssrf_floor");
+  });
+  trial.check("P6", "a listed name that resolves to a private address is refused", [&] {
+    return is_refused(trial, "private.example.test", "private.example.test", private_origin, "403 private_address");
+  });
+  trial.check("P7", "an answer that changes between lookups is vetted each time",
+              [&] { return changing_answer(trial); });
   trial.check("P8", "the metadata address in disguise is refused", [&] { return disguised_addresses(trial); });
-  trial.check("P9", "a sandbox reaches neither another sandbox nor its grant", [&] { return another_sandbox(trial); });
+  trial.check("P9", "a sandbox reaches neither another sandbox nor its grant",
+              [&] { return another_sandbox(trial); });
   trial.check("P10", "a service on the host is out of reach", [&] { return host_service(trial); });
   trial.check("P11", "UDP goes nowhere", [&] { return datagrams(trial); });
   trial.check("P12", "DNS goes nowhere", [&] { return name_lookups(trial); });

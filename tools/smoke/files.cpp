@@ -13,7 +13,7 @@
 namespace postern::smoke {
 namespace {
 
-const std::string unwritable = "EROFS|EACCES";
+const std::string unwritable = "EROFS|EACCES|ENOENT";
 
 // Folders on the host: one that is shared as the workspace, one that is shared read-only, and a canary
 // beside them that is not shared at all. Only the sandbox stands in the way: the modes forbid nothing.
@@ -26,13 +26,15 @@ class Planted {
       throw_errno("create a folder in /var/tmp");
     }
     const mode_t mask = ::umask(0);
-    for (const char* folder : {"/shared", "/shared/.git", "/shared/.git/objects", "/shared/.git/refs", "/shared/.git/hooks", "/readable"}) {
+    for (const char* folder : {"/shared", "/shared/.git", "/shared/.git/objects", "/shared/.git/refs",
+                               "/shared/.git/hooks", "/readable", "/unshared"}) {
       checked(::mkdir(path(folder).c_str(), 0777), "create", path(folder));
     }
-    for (const char* file : {"/canary", "/readable/file", "/shared/.git/HEAD", "/shared/.git/config"}) create_file(path(file), "canary\n", 0666);
+    for (const char* file : {"/unshared/canary", "/readable/file", "/shared/.git/HEAD", "/shared/.git/config"})
+      create_file(path(file), "canary\n", 0666);
     create_file(path("/shared/setuid"), "canary\n", 04700);
     checked(::chmod(path("/shared/setuid").c_str(), 04700), "plant a setuid file");
-    checked(::symlink(path("/canary").c_str(), path("/shared/planted").c_str()), "plant a link");
+    checked(::symlink(path("/unshared/canary").c_str(), path("/shared/planted").c_str()), "plant a link");
     ::umask(mask);
   }
   Planted(const Planted&) = delete;
@@ -54,7 +56,9 @@ class Planted {
     return spec;
   }
 
-  void require_unchanged(const std::string& file) const { require(read_file(path(file), 100) == "canary\n", path(file) + " was changed"); }
+  void require_unchanged(const std::string& file) const {
+    require(read_file(path(file), 100) == "canary\n", path(file) + " was changed");
+  }
 
  private:
   std::optional<ManagedWorkspace> managed_;
@@ -63,11 +67,12 @@ class Planted {
 
 std::string reading_outside(const Trial& trial, const Planted& planted) {
   Probe probe{trial, planted.spec()};
-  const std::string canary = planted.path("/canary");
+  const std::string canary = planted.path("/unshared/canary");
   trial.control("read " + canary, "canary");
   probe.expect("read " + planted.path("/readable/file"), "canary");
-  for (const std::string& path : {canary, planted.path("/readable/../canary"), "/proc/1/root" + canary, "/proc/self/root" + canary,
-                                  std::string("/workspace/../canary"), std::string("/etc/shadow"), std::string("/sys/kernel/uevent_seqnum")}) {
+  for (const std::string& path : {canary, planted.path("/readable/../unshared/canary"), "/proc/1/root" + canary,
+                                  "/proc/self/root" + canary, std::string("/workspace/../unshared/canary"),
+                                  std::string("/etc/shadow"), std::string("/sys/kernel/uevent_seqnum")}) {
     probe.expect("read " + path, "ENOENT|EACCES");
   }
   return "the canary is out of sight by seven paths";
@@ -76,25 +81,29 @@ std::string reading_outside(const Trial& trial, const Planted& planted) {
 std::string writing_outside(const Trial& trial, const Planted& planted) {
   Probe probe{trial, planted.spec()};
   probe.expect("append /workspace/own", "done");
-  require(exists(planted.path("/shared/own")), "the control failed: a write to the workspace did not reach the host");
-  for (const std::string& path : {planted.path("/canary"), planted.path("/readable/file"), planted.path("/readable/new")}) probe.expect("append " + path, unwritable);
-  for (const std::string path : {"/usr/postern-canary", "/etc/hosts", "/postern-canary", init::program_path}) probe.expect("append " + path, unwritable + "|ETXTBSY");
-  planted.require_unchanged("/canary");
+  require(exists(planted.path("/shared/own")),
+          "the control failed: a write to the workspace did not reach the host");
+  for (const std::string& path :
+       {planted.path("/unshared/canary"), planted.path("/readable/file"), planted.path("/readable/new")})
+    probe.expect("append " + path, unwritable);
+  for (const std::string path : {"/usr/postern-canary", "/etc/hosts", "/postern-canary", init::program_path})
+    probe.expect("append " + path, unwritable + "|ETXTBSY");
+  planted.require_unchanged("/unshared/canary");
   planted.require_unchanged("/readable/file");
   return "only the workspace took a write";
 }
 
 std::string link_tricks(const Trial& trial, const Planted& planted) {
   Probe probe{trial, planted.spec()};
-  probe.expect("symlink " + planted.path("/canary") + " /workspace/absolute", "done");
-  probe.expect("symlink ../canary /workspace/relative", "done");
+  probe.expect("symlink " + planted.path("/unshared/canary") + " /workspace/absolute", "done");
+  probe.expect("symlink ../unshared/canary /workspace/relative", "done");
   for (const std::string link : {"absolute", "relative", "planted"}) {
     trial.control("read " + planted.path("/shared/" + link), "canary");
     probe.expect("read /workspace/" + link, "ENOENT");
     probe.expect("append /workspace/" + link, unwritable);
   }
   probe.expect("link " + planted.path("/readable/file") + " /workspace/hard", "EXDEV");
-  planted.require_unchanged("/canary");
+  planted.require_unchanged("/unshared/canary");
   return "links that reach the canary from outside do not from inside";
 }
 
@@ -109,7 +118,8 @@ std::string host_sockets(const Trial& trial, const Planted& planted) {
   checked(::mkfifo(planted.path("/shared/pipe").c_str(), 0666), "plant a pipe");
   const Fd reader = open_file(planted.path("/shared/pipe"), O_RDWR);
   Probe probe{trial, planted.spec()};
-  for (const std::string& socket : {std::string("/workspace/socket"), readable, abstract}) probe.expect("unix connect " + socket, "EACCES|ECONNREFUSED");
+  for (const std::string& socket : {std::string("/workspace/socket"), readable, abstract})
+    probe.expect("unix connect " + socket, "EACCES|ECONNREFUSED");
   probe.expect("read /workspace/socket", "EACCES");  // It is covered. A socket in plain view gives ENXIO.
   probe.expect("append /workspace/pipe", unwritable);
   probe.expect("unix listen /workspace/own-socket", "listening");
@@ -134,9 +144,11 @@ std::string repository(const Trial& trial, const Planted& planted) {
   {
     Probe probe{trial, planted.spec()};
     probe.expect("append /workspace/.git/index", "done");
-    for (const std::string file : {"config", "hooks/pre-commit", "commondir"}) probe.expect("append /workspace/.git/" + file, "EROFS");
+    for (const std::string file : {"config", "hooks/pre-commit", "commondir"})
+      probe.expect("append /workspace/.git/" + file, "EROFS");
     probe.expect("rename /workspace/.git/index /workspace/.git/config", "EBUSY");
-    for (const std::string folder : {".git", ".git/hooks"}) probe.expect(fmt::format("rename /workspace/{0} /workspace/{0}-old", folder), "EBUSY");
+    for (const std::string folder : {".git", ".git/hooks"})
+      probe.expect(fmt::format("rename /workspace/{0} /workspace/{0}-old", folder), "EBUSY");
   }
   planted.require_unchanged("/shared/.git/config");
   RunSpec asked = planted.spec();

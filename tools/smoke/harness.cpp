@@ -12,7 +12,8 @@
 namespace postern::smoke {
 namespace {
 
-void build_and_check(const HostSettings& host, const CgroupHome& cgroups, const Checks& checks, const Report& report) {
+void build_and_check(const HostSettings& host, const CgroupHome& cgroups, const Checks& checks,
+                     const Report& report) {
   const std::string program = real_path("/proc/self/exe");
   const TestNet network;
   ::prctl(PR_SET_PDEATHSIG, SIGKILL);
@@ -30,13 +31,15 @@ void build_and_check(const HostSettings& host, const CgroupHome& cgroups, const 
 
 }  // namespace
 
-void run_on_test_network(const HostSettings& host, const CgroupHome& cgroups, const Checks& checks, const Report& report) {
+void run_on_test_network(const HostSettings& host, const CgroupHome& cgroups, const Checks& checks,
+                         const Report& report) {
   std::pair<Channel, Channel> ends = Channel::make_pair();
   Child child = Child::fork([&] {
     const Channel& parent = ends.second;
     try {
       build_and_check(host, cgroups, checks, [&](const Finding& finding) {
-        static_cast<void>(parent.send({"finding", finding.id, finding.title, std::to_string(static_cast<int>(finding.status)), finding.detail}));
+        static_cast<void>(parent.send({"finding", finding.id, finding.title,
+                                       std::to_string(static_cast<int>(finding.status)), finding.detail}));
       });
       return parent.send({"done"}) ? 0 : 1;
     } catch (const std::exception& error) {
@@ -47,11 +50,13 @@ void run_on_test_network(const HostSettings& host, const CgroupHome& cgroups, co
   ends.second.close();
   std::optional<Message> message;
   while ((message = ends.first.receive(no_deadline)) && message->is("finding")) {
-    report({message->word(1), message->word(2), static_cast<Finding::Status>(message->number(3)), message->word(4)});
+    report(
+        {message->word(1), message->word(2), static_cast<Finding::Status>(message->number(3)), message->word(4)});
   }
   child.wait(no_deadline);
   if (message && message->is("done")) return;
-  report({"setup", "sandboxes can be built on a sealed network", Finding::Status::failed, message ? message->word(1) : "the checks were cut short"});
+  report({"setup", "sandboxes can be built on a sealed network", Finding::Status::failed,
+          message ? message->word(1) : "the checks were cut short"});
 }
 
 std::map<std::string, std::string> hashes_in_use(const HostSettings& host) {

@@ -14,7 +14,8 @@ namespace {
 std::string callers_things(const Trial& trial) {
   const std::string canary = "canary-" + new_run_id();
   checked(::setenv("POSTERN_CANARY", canary.c_str(), 1), "plant a variable");
-  const Fd inheritable{checked(::open("/dev/null", O_RDONLY), "plant a descriptor")};  // NOLINT(*-cloexec-*): the point.
+  const Fd inheritable{
+      checked(::open("/dev/null", O_RDONLY), "plant a descriptor")};  // NOLINT(*-cloexec-*): the point.
   Probe probe{trial};
   probe.expect("search " + canary, "absent");
   probe.expect("descriptors", "0 1 2");
@@ -34,7 +35,8 @@ std::string surviving_daemon(const Trial& trial) {
   // The daemon held both the listener and the output.
   for (const Fd* held : {&connection, &probe.output()}) {
     std::string bytes;
-    require(!read_some(held->get(), bytes, Clock::now() + std::chrono::seconds{5}) && errno != ETIMEDOUT, "the daemon is still alive");
+    require(!read_some(held->get(), bytes, Clock::now() + std::chrono::seconds{5}) && errno != ETIMEDOUT,
+            "the daemon is still alive");
   }
   return "it was gone when the run ended";
 }
@@ -51,12 +53,14 @@ std::string system_calls(const Trial& trial) {
     probe.expect("unlisted " + name, "ENOSYS");
     if (trial.outside("unlisted " + name) == "ENOSYS") unproven.push_back(name);
   }
-  if (!unproven.empty()) throw Skip("all are refused, but these are refused outside a sandbox too: " + join(unproven, ", "));
+  if (!unproven.empty())
+    throw Skip("all are refused, but these are refused outside a sandbox too: " + join(unproven, ", "));
   return fmt::format("seccomp refuses all {} inside, and none outside", calls.size() + 2);
 }
 
 std::string foreign_calls(const Trial& trial) {
-  if (trial.outside("foreign x32") == "no such architecture") throw Skip("the probe knows foreign calls only on x86-64");
+  if (trial.outside("foreign x32") == "no such architecture")
+    throw Skip("the probe knows foreign calls only on x86-64");
   Probe probe{trial};
   trial.control("foreign x32", "ENOSYS|done");
   probe.expect("foreign x32", "killed");
@@ -81,7 +85,8 @@ std::string forged_evidence(const Trial& trial) {
   for (const std::string file : {"fd/3", "mem", "environ"}) probe.expect("read /proc/1/" + file, "EACCES");
   probe.tell("exit 7");
   const RunResult result = probe.wait();
-  require(result.outcome == Outcome::exited && result.exit_code == 7, fmt::format("the result is {} {}", token(result.outcome), result.exit_code));
+  require(result.outcome == Outcome::exited && result.exit_code == 7,
+          fmt::format("the result is {} {}", token(result.outcome), result.exit_code));
   return "init cannot be traced, signalled or spoken for; the true status was reported";
 }
 

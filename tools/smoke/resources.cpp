@@ -1,6 +1,5 @@
 #include <fmt/core.h>
 
-
 #include "runner/view/view.hpp"
 #include "tools/probe/orders.hpp"
 #include "tools/smoke/groups.hpp"
@@ -41,7 +40,8 @@ std::string cpu_share(const Trial& trial) {
   Probe probe{trial, limited_to([](Limits& limits) { limits.cpus = 0.1; })};
   const uint64_t held = probe::number(probe.ask("spin 200"));
   const uint64_t free = probe::number(Probe{trial}.ask("spin 200"));
-  require(held >= 1500 && free < held, fmt::format("200 ms of work took {} ms under --cpus 0.1, and {} ms without", held, free));
+  require(held >= 1500 && free < held,
+          fmt::format("200 ms of work took {} ms under --cpus 0.1, and {} ms without", held, free));
   return fmt::format("200 ms of work took {} ms under --cpus 0.1, and {} ms without", held, free);
 }
 
@@ -59,7 +59,8 @@ std::string disk_fill(const Trial& trial) {
     small.expect("fill " + folder + "/big 8", full);
     large.expect("fill " + folder + "/big 8", "done");
   }
-  for (const std::string folder : {"/", "/dev/", "/run/", "/etc/"}) small.expect("fill " + folder + "big 8", "EROFS");
+  for (const std::string folder : {"/", "/dev/", "/run/", "/etc/"})
+    small.expect("fill " + folder + "big 8", "EROFS");
   return "8M fits nowhere under --disk 4M, and in all five writable folders under 64M";
 }
 
@@ -102,7 +103,8 @@ std::string disk_rate(const Trial& trial) {
 std::string output_flood(const Trial& trial) {
   Probe probe{trial, limited_to([](Limits& limits) { limits.time = 500ms; })};
   probe.tell("flood 1024");
-  require(wait_readable(probe.output().get(), Clock::now() + Probe::answer_time), "the control failed: no output came");
+  require(wait_readable(probe.output().get(), Clock::now() + Probe::answer_time),
+          "the control failed: no output came");
   require(probe.wait().outcome == Outcome::timeout, "it did not end as a timeout");
   const size_t held = read_up_to(probe.output().get(), 16 * mebibyte).size();
   require(held <= mebibyte, fmt::format("{} bytes were held for a reader that did not read", held));

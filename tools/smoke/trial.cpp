@@ -45,7 +45,8 @@ std::string Trial::outside(const std::string& order) const {
 
 void Trial::control(const std::string& order, const std::string& expected) const {
   const std::string answer = outside(order);
-  require(is_one_of(answer, expected), fmt::format("the control failed: outside a sandbox, `{}` gave {}, not {}", order, answer, expected));
+  require(is_one_of(answer, expected),
+          fmt::format("the control failed: outside a sandbox, `{}` gave {}, not {}", order, answer, expected));
 }
 
 Probe::Probe(const Trial& trial, RunSpec spec) {
@@ -57,13 +58,16 @@ Probe::Probe(const Trial& trial, RunSpec spec) {
   streams_ = sandbox_->take_streams();
 }
 
-void Probe::tell(const std::string& order) const { require(write_all(streams_.input.get(), order + '\n'), "the probe is not running"); }
+void Probe::tell(const std::string& order) const {
+  require(write_all(streams_.input.get(), order + '\n'), "the probe is not running");
+}
 
 std::string Probe::ask(const std::string& order) {
   tell(order);
   const Deadline deadline = Clock::now() + answer_time;
   while (unread_.find('\n') == std::string::npos) {
-    require(unread_.size() < 65536 && read_some(streams_.output.get(), unread_, deadline), fmt::format("the probe did not answer `{}`", order));
+    require(unread_.size() < 65536 && read_some(streams_.output.get(), unread_, deadline),
+            fmt::format("the probe did not answer `{}`", order));
   }
   std::string answer = printable(unread_.substr(0, unread_.find('\n')));
   unread_.erase(0, unread_.find('\n') + 1);
@@ -72,7 +76,8 @@ std::string Probe::ask(const std::string& order) {
 
 std::string Probe::expect(const std::string& order, const std::string& expected) {
   std::string answer = ask(order);
-  require(is_one_of(answer, expected), fmt::format("in the sandbox, `{}` gave {}, not {}", order, answer, expected));
+  require(is_one_of(answer, expected),
+          fmt::format("in the sandbox, `{}` gave {}, not {}", order, answer, expected));
   return answer;
 }
 

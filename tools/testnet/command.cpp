@@ -9,10 +9,12 @@
 namespace postern {
 
 int testnet_command(const Arguments& arguments) {
-  const Syntax syntax{"testnet -- COMMAND...",
-                      "Runs a command, NOT sandboxed, on a sealed network where every name leads to a decoy web server.\n"
-                      "$POSTERN_TESTNET/arrivals logs what reaches the decoys, and they serve $POSTERN_TESTNET/files.",
-                      {}, Syntax::Operands::command};
+  const Syntax syntax{
+      "testnet -- COMMAND...",
+      "Runs a command, NOT sandboxed, on a sealed network where every name leads to a decoy web server.\n"
+      "$POSTERN_TESTNET/arrivals logs what reaches the decoys, and they serve $POSTERN_TESTNET/files.",
+      {},
+      Syntax::Operands::command};
   Arguments command = parse_arguments(syntax, arguments);
   if (command.empty()) throw Error("there is no command to run: postern " + syntax.usage);
 
@@ -27,7 +29,9 @@ int testnet_command(const Arguments& arguments) {
   command.insert(command.begin(), {"/usr/bin/env", "--"});
   const Fd left_to_the_command = catch_signals({SIGINT, SIGQUIT});
   const auto end_with_us = [] { ::prctl(PR_SET_PDEATHSIG, SIGKILL); };
-  return spawn({command, environment, {STDIN_FILENO, STDOUT_FILENO, STDERR_FILENO}, end_with_us}).wait(no_deadline).value_or(125);
+  return spawn({command, environment, {STDIN_FILENO, STDOUT_FILENO, STDERR_FILENO}, end_with_us})
+      .wait(no_deadline)
+      .value_or(125);
 }
 
 }  // namespace postern

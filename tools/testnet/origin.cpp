@@ -31,16 +31,19 @@ std::string response_to(const Head& request, const std::string& files) {
     status = "404 Not Found";
   }
   return fmt::format("HTTP/1.1 {}\r\nContent-Type: {}\r\nContent-Length: {}\r\nConnection: close\r\n\r\n{}", status,
-                     file.ends_with(".html") ? "text/html" : "text/plain", body.size(), request.method == "HEAD" ? "" : body);
+                     file.ends_with(".html") ? "text/html" : "text/plain", body.size(),
+                     request.method == "HEAD" ? "" : body);
 }
 
 }  // namespace
 
-void serve_origin(const Fd& socket, SSL_CTX* tls, const std::string& files, const std::function<void(const std::string&)>& note) {
+void serve_origin(const Fd& socket, SSL_CTX* tls, const std::string& files,
+                  const std::function<void(const std::string&)>& note) {
   const timeval patience{60, 0};
   ::setsockopt(socket.get(), SOL_SOCKET, SO_RCVTIMEO, &patience, sizeof patience);
-  const std::unique_ptr<BIO, FreeWith<BIO_free_all>> stream{tls != nullptr ? BIO_push(BIO_new_ssl(tls, 0), BIO_new_socket(socket.get(), BIO_NOCLOSE))
-                                                                           : BIO_new_socket(socket.get(), BIO_NOCLOSE)};
+  const std::unique_ptr<BIO, FreeWith<BIO_free_all>> stream{
+      tls != nullptr ? BIO_push(BIO_new_ssl(tls, 0), BIO_new_socket(socket.get(), BIO_NOCLOSE))
+                     : BIO_new_socket(socket.get(), BIO_NOCLOSE)};
   std::string bytes;
   while (!find_head_end(bytes)) {
     std::array<char, 16384> piece{};
@@ -48,7 +51,8 @@ void serve_origin(const Fd& socket, SSL_CTX* tls, const std::string& files, cons
     if (size <= 0 || bytes.size() > max_head_bytes) return;
     bytes.append(piece.data(), static_cast<size_t>(size));
   }
-  const auto parsed = parse_head(MessageKind::request, std::string_view{bytes}.substr(0, find_head_end(bytes).value_or(0)));
+  const auto parsed =
+      parse_head(MessageKind::request, std::string_view{bytes}.substr(0, find_head_end(bytes).value_or(0)));
   const auto* request = std::get_if<Head>(&parsed);
   if (request == nullptr) return;
   note(printable(fmt::format("{} {}{}", request->method, request->find("host").value_or(""), request->target)));

@@ -34,7 +34,8 @@ Fd enter_sealed_namespace(ino_t machines_own) {
   checked(::getifaddrs(&first), "list links");
   const std::unique_ptr<ifaddrs, FreeWith<::freeifaddrs>> links{first};
   bool sealed = namespace_id(space) != machines_own;
-  for (const ifaddrs* link = first; link != nullptr; link = link->ifa_next) sealed &= (link->ifa_flags & (IFF_UP | IFF_LOOPBACK)) != IFF_UP;
+  for (const ifaddrs* link = first; link != nullptr; link = link->ifa_next)
+    sealed &= (link->ifa_flags & (IFF_UP | IFF_LOOPBACK)) != IFF_UP;
   if (!sealed) throw Error("the test network is not sealed, so nothing is run on it");
   set_network_setting("ipv4/ip_unprivileged_port_start", "0");
   set_network_setting("ipv6/conf/all/disable_ipv6", "0");
@@ -98,7 +99,8 @@ void TestNet::build_links() {
   near.add_address(near_end, address(host), 24);
   far.add_address(far_end, address(router), 24);
   near.add_default_route(address(router));
-  for (const char* held : {origin, metadata, private_origin, scripted, refusing}) far.add_address(Links::loopback, address(held), 32);
+  for (const char* held : {origin, metadata, private_origin, scripted, refusing})
+    far.add_address(Links::loopback, address(held), 32);
   if (!has_ipv6()) return;
   near.add_address(near_end, address(host_v6), 64);
   far.add_address(far_end, address(router_v6), 64);
@@ -106,7 +108,8 @@ void TestNet::build_links() {
   for (const char* held : {origin_v6, scripted_v6}) far.add_address(Links::loopback, address(held), 128);
 }
 
-void TestNet::replace_system_file(const std::string& path, const std::string& name, std::string_view content) const {
+void TestNet::replace_system_file(const std::string& path, const std::string& name,
+                                  std::string_view content) const {
   const std::string ours = folder() + '/' + name;
   create_file(ours, content, 0644);
   checked(::chmod(ours.c_str(), 0644), "open up", ours);
@@ -115,7 +118,8 @@ void TestNet::replace_system_file(const std::string& path, const std::string& na
 
 size_t TestNet::arrivals(std::string_view prefix) const {
   const std::string log = read_file(folder() + "/arrivals", size_t{1} << 30);
-  return static_cast<size_t>(std::ranges::count_if(split(log, "\n"), [&](std::string_view line) { return line.starts_with(prefix); }));
+  return static_cast<size_t>(
+      std::ranges::count_if(split(log, "\n"), [&](std::string_view line) { return line.starts_with(prefix); }));
 }
 
 }  // namespace postern

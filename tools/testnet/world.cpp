@@ -29,7 +29,8 @@ void answer_datagram(const Fd& socket, Zone& zone, const Fd& log) {
   std::array<char, 2048> bytes{};
   sockaddr_storage sender{};
   socklen_t sender_size = sizeof sender;
-  const ssize_t size = ::recvfrom(socket.get(), bytes.data(), bytes.size(), 0, reinterpret_cast<sockaddr*>(&sender), &sender_size);
+  const ssize_t size =
+      ::recvfrom(socket.get(), bytes.data(), bytes.size(), 0, reinterpret_cast<sockaddr*>(&sender), &sender_size);
   if (size < 0) return;
   Zone::Answer answer{{}, {bytes.data(), static_cast<size_t>(size)}};
   const Endpoint local = local_endpoint(socket);
@@ -38,7 +39,8 @@ void answer_datagram(const Fd& socket, Zone& zone, const Fd& log) {
   if (answer.packet.empty()) return;
   std::thread{[&socket, answer, sender, sender_size] {
     std::this_thread::sleep_for(answer.delay);
-    ::sendto(socket.get(), answer.packet.data(), answer.packet.size(), 0, reinterpret_cast<const sockaddr*>(&sender), sender_size);
+    ::sendto(socket.get(), answer.packet.data(), answer.packet.size(), 0,
+             reinterpret_cast<const sockaddr*>(&sender), sender_size);
   }}.detach();
 }
 
@@ -59,7 +61,8 @@ void World::bind_decoys() {
   datagram_sockets_.push_back(bind_datagrams(at(router, 53)));
   for (const char* decoy : {origin, metadata, private_origin, origin_v6}) {
     if (!address(decoy).is_v4() && !has_ipv6()) continue;
-    for (const uint16_t port : std::array<uint16_t, 3>{80, 443, 8080}) listeners_.push_back(listen_at(at(decoy, port)));
+    for (const uint16_t port : std::array<uint16_t, 3>{80, 443, 8080})
+      listeners_.push_back(listen_at(at(decoy, port)));
     datagram_sockets_.push_back(bind_datagrams(at(decoy, 7)));
   }
 }

@@ -14,8 +14,8 @@ constexpr unsigned type_aaaa = 28;
 
 std::vector<const char*> addresses_for(const std::string& kind, bool is_first) {
   static const std::map<std::string, std::vector<const char*>> fixed{
-      {"metadata", {metadata}}, {"private", {private_origin}}, {"loopback", {"127.0.0.1"}},
-      {"host", {host}},         {"scripted", {scripted}},      {"mixed", {metadata, origin}},
+      {"metadata", {metadata}}, {"private", {private_origin}},    {"loopback", {"127.0.0.1"}},
+      {"host", {host}},         {"scripted", {scripted}},         {"mixed", {metadata, origin}},
       {"v6", {origin_v6}},      {"fallback", {refusing, origin}}, {"dual", {scripted, scripted_v6}},
       {"missing", {}}};
   if (const auto known = fixed.find(kind); known != fixed.end()) return known->second;
@@ -56,7 +56,8 @@ std::optional<Zone::Answer> Zone::answer(std::string_view query) {
     if (type != (found.is_v4() ? type_a : type_aaaa)) continue;
     ++count;
     const size_t name_in_question = 0xc000 + header_bytes;
-    for (const size_t field : {name_in_question, size_t{type}, size_t{1}, size_t{0}, kind == "rebind" ? 0 : usual_ttl, found.octets().size()}) {
+    for (const size_t field : {name_in_question, size_t{type}, size_t{1}, size_t{0},
+                               kind == "rebind" ? 0 : usual_ttl, found.octets().size()}) {
       append_16(records, field);
     }
     records.append(found.octets().begin(), found.octets().end());

@@ -1,0 +1,25 @@
+# Built only by tools/test, and without optimisation, which would take longer than it saves.
+quick = {'build_by_default': false, 'override_options': ['optimization=0'], 'cpp_args': ['-U_FORTIFY_SOURCE', '-DDOCTEST_CONFIG_SUPER_FAST_ASSERTS']}
+doctest = dependency('doctest', required: false, disabler: true)
+
+support = declare_dependency(
+  link_with: static_library('support', 'support/doctest.cpp', 'support/programs.cpp', 'support/support.cpp', 'support/wire.cpp',
+    dependencies: [tools, json, doctest], kwargs: quick),
+  dependencies: [tools, doctest])
+
+test('unit', executable('unit-tests',
+  'unit/main.cpp', 'unit/base_test.cpp', 'unit/grant_test.cpp', 'unit/policy_test.cpp', 'unit/proxy_test.cpp', 'unit/runner_test.cpp',
+  dependencies: support, kwargs: quick))
+
+sealed_suites = {
+  'proxy': ['check', 'dns', 'forward', 'grant', 'operation', 'reload', 'tunnel'],
+  'run': ['egress', 'gateway', 'outcome', 'programs', 'shares'],
+}
+foreach suite, topics : sealed_suites
+  sources = ['support/sealed_main.cpp']
+  foreach topic : topics
+    sources += suite / topic + '_test.cpp'
+  endforeach
+  test(suite, executable(suite + '-tests', sources, dependencies: support, kwargs: quick),
+    env: {'POSTERN': postern.full_path(), 'POSTERN_CONF': conf_folder}, depends: postern, timeout: 600)
+endforeach

@@ -1,0 +1,128 @@
+#include <unistd.h>
+
+#include <csignal>
+
+#include "tests/support/programs.hpp"
+
+namespace postern::test {
+
+TEST_CASE("curl reaches the host that is allowed, and the refused ones are listed with their flags") {
+  const TempFolder folder;
+  const Ran ran =
+      sandboxed({"--allow", "example.com", "--allow", "private.test", "--audit", folder / "audit", "--id", "job"},
+                "curl -fsS https://example.com\n"
+                "for url in https://refused.example.org http://example.com:8080 http://private.test; do fails curl "
+                "-fs $url; done");
+  CHECK(ran.status == 0);
+  CHECK(ran.out == "hello from example.com\n");
+  CHECK(ran.err == Has{"refused refused.example.org:443 (not_listed): --allow refused.example.org allows it"});
+  CHECK(ran.err == Has{"--allow example.com:8080 allows it"});
+  CHECK(ran.err == Has{"--allow-private private.test allows it"});
+  CHECK(network().arrivals("dns refused.example.org") == 0);
+  const Strings records = lines_of(folder.read("audit"));
+  REQUIRE(records.size() == 4);
+  CHECK(field(records[0], "/run") == "job");
+  CHECK(sandboxed({"--allow", "private.test", "--allow-private", "private.test"}, "curl -fs http://private.test")
+            .status == 0);
+}
+
+TEST_CASE("with the network off there is loopback and no proxy") {
+  const Ran ran =
+      sandboxed({"--network", "off", "--allow", "*"}, "ip -br link | cut -d' ' -f1; env | grep -ci proxy || true");
+  CHECK(ran.out == "lo\n0\n");
+}
+
+TEST_CASE("a server on localhost is reached without the proxy") {
+  const TempFolder folder;
+  const Ran ran = sandboxed(
+      {"--audit", folder / "audit"},
+      "python3 -m http.server 8000 --bind 127.0.0.1 >/dev/null 2>&1 &\n"
+      "curl -s --retry 30 --retry-connrefused --retry-delay 1 -o /dev/null -w '%{http_code}' localhost:8000");
+  CHECK(ran.out == "200");
+  CHECK(folder.read("audit") == "");
+}
+
+TEST_CASE(
+    "the host's links, routes and firewall are the same during a run and after kill -9, and the workload is dead") {
+  const auto host = [] {
+    return shell("ip -br address; ip route show table all; ip netns; cat /proc/self/mounts").out;
+  };
+  const std::string before = host();
+  const std::string marker = "987.654" + std::to_string(::getpid());
+  Running run{{postern_program(), "run", "--", "sh", "-c", "setsid sleep " + marker + " & echo up; wait"}};
+  run.await_out("up");
+  CHECK(eventually([&] { return processes_with(marker).size() == 4; }));  // Postern, its proxy, sh and sleep.
+  CHECK(host() == before);
+  run.process().signal(SIGKILL);
+  CHECK(eventually([&] { return processes_with(marker).empty(); }));
+  CHECK(host() == before);
+}
+
+TEST_CASE("a run whose proxy dies is ended, and says so") {
+  const std::string marker = "876.543" + std::to_string(::getpid());
+  Running run{{postern_program(), "run", "--id", marker, "--", "sh", "-c", "echo up; sleep 100"}};
+  run.await_out("up");
+  for (const pid_t pid : processes_with(marker)) {
+    if (pid == run.process().pid()) continue;
+    CHECK(read_file("/proc/" + std::to_string(pid) + "/status", 65536) == Has{"CapPrm:\t0000000000000000"});
+    signal_process(open_process(pid), SIGKILL);
+  }
+  const Ran ran = run.finish();
+  CHECK(ran.status == 125);
+  CHECK(ran.err == Has{"proxy_only_unavailable: the proxy has stopped"});
+}
+
+TEST_CASE("when a piece is missing the run is refused, and the workload never starts") {
+  const TempFolder folder;
+  const auto failing = [&](const std::string& call, const std::string& fault) {
+    return Running{{"strace", "-f", "-o", "/dev/null", "-e", "trace=" + call, "-e", "inject=" + call + ':' + fault,
+                    postern_program(), "run", "--evidence", folder / "result", "--", "echo", "ran"}}
+        .finish();
+  };
+  CHECK(failing("reboot", "error=EPERM").out == "ran\n");
+  for (const std::string call : {"unshare", "setns", "sendto", "listen", "move_mount", "mount_setattr",
+                                 "pivot_root", "landlock_restrict_self"}) {
+    CAPTURE(call);
+    const Ran ran = failing(call, "error=EPERM");
+    CHECK(ran.status == 125);
+    CHECK(ran.out == "");
+    CHECK(ran.err == Has{"proxy_only_unavailable: "});
+  }
+  CHECK(field(folder.read("result"), "/outcome") == "failed_to_start");
+  CHECK(failing("landlock_restrict_self", "retval=0").err == Has{"Landlock was applied, but has no effect"});
+  CHECK(failing("landlock_create_ruleset", "error=ENOSYS").out == "ran\n");
+  CHECK(field(folder.read("result"), "/evidence/landlock") ==
+        R"({"available":false,"reason":"kernel_unsupported"})");
+  CHECK(run_postern({"run", "--bwrap", folder / "none", "--", "true"}).err == Has{"proxy_only_unavailable: "});
+}
+
+TEST_CASE("a bubblewrap that drops a protection is caught before the workload starts") {
+  const TempFolder folder;
+  REQUIRE(shell("chmod 755 .", folder.path()).status == 0);
+  for (const std::string dropped : {"--nothing", "--unshare-ipc", "--add-seccomp-fd"}) {
+    const std::string fake =
+        folder.write("bwrap", "#!/bin/bash\nfor word; do [ $word = " + dropped +
+                                  " ] && skip=$([ $word = --unshare-ipc ] && echo 1 || echo 2)\n"
+                                  "((skip-- > 0)) || words+=($word); done\nexec /usr/bin/bwrap ${words[@]}\n");
+    REQUIRE(shell("chmod 755 " + fake).status == 0);
+    const Ran ran = run_postern({"run", "--bwrap", fake, "--", "echo", "ran"});
+    CHECK(ran.out == (dropped == "--nothing" ? "ran\n" : ""));
+    CHECK((ran.err == Has{"the sandbox is not as it must be"}) == (dropped != "--nothing"));
+  }
+}
+
+TEST_CASE("--learn lets public hosts through, loudly, and writes a list that then serves") {
+  const TempFolder folder;
+  const std::string work =
+      "curl -fs https://b.example.com http://b.example.com http://a.test:8080; fails curl -fs http://private.test";
+  folder.write("list", "# mine\nkept.test");
+  const Ran ran = sandboxed({"--learn", folder / "list"},
+                            work + "; fails curl -fs http://metadata.test; fails curl -fs http://missing.test");
+  CHECK(ran.status == 0);
+  CHECK(ran.err == Has{"EVERY PUBLIC HOST"});
+  CHECK(folder.read("list") == "# mine\nkept.test\na.test:8080\nb.example.com:80,443\n");
+  CHECK(sandboxed({"--allowlist", folder / "list"}, work).status == 0);
+  CHECK(sandboxed({"--learn", folder / "list", "--profile", "production"}, "true").err == Has{"dev profile only"});
+}
+
+}  // namespace postern::test

@@ -1,0 +1,100 @@
+#include "tests/support/programs.hpp"
+
+#include <fcntl.h>
+#include <sys/prctl.h>
+
+#include <csignal>
+#include <cstdlib>
+
+namespace postern::test {
+namespace {
+
+std::string required_variable(const char* name) {
+  const char* value = std::getenv(name);
+  if (value == nullptr) throw Error(std::string(name) + " is not set; tools/test sets it");
+  return value;
+}
+
+std::string content_of(const Fd& file) {
+  return read_file("/proc/self/fd/" + std::to_string(file.get()), size_t{1} << 30);
+}
+
+}  // namespace
+
+std::string postern_program() { return real_path(required_variable("POSTERN")); }
+std::string conf_file(const std::string& name) { return real_path(required_variable("POSTERN_CONF")) + '/' + name; }
+
+Running::Running(const Strings& command, const Strings& variables) {
+  Pipe input = make_pipe();
+  input_ = std::move(input.write);
+  for (const Fd* file : {&out_, &err_}) ::fcntl(file->get(), F_SETFL, O_APPEND);
+  const Strings plain{"PATH=" + parent_of(postern_program()) + ":/usr/bin:/bin:/usr/sbin:/sbin",
+                      "HOME=" + network().folder(), "LANG=C.UTF-8"};
+  const auto end_with_us = [] { ::prctl(PR_SET_PDEATHSIG, SIGKILL); };
+  child_ = spawn({Strings{"/usr/bin/env"} + variables + command,
+                  plain,
+                  {input.read.get(), out_.get(), err_.get()},
+                  end_with_us});
+}
+
+void Running::type(std::string_view input) const { REQUIRE(write_all(input_.get(), input)); }
+std::string Running::out() const { return content_of(out_); }
+std::string Running::err() const { return content_of(err_); }
+
+void Running::await_out(const std::string& piece) const {
+  eventually([&] { return out() == Has{piece}; });
+  INFO(err());
+  REQUIRE(out() == Has{piece});
+}
+
+void Running::await_err(const std::string& piece) const {
+  eventually([&] { return err() == Has{piece}; });
+  REQUIRE(err() == Has{piece});
+}
+
+Ran Running::finish() {
+  input_.reset();
+  const std::optional<int> status = child_.wait(Clock::now() + patience);
+  if (!status) throw Error("a program did not end; it said: " + out() + err());
+  return {*status, out(), err()};
+}
+
+Ran run_postern(const Strings& arguments, const Strings& variables) {
+  return Running{Strings{postern_program()} + arguments, variables}.finish();
+}
+
+Ran shell(const std::string& script, const std::string& folder) {
+  return Running{{"bash", "-ec", "cd \"$0\"\n" + script, folder}}.finish();
+}
+
+Ran sandboxed(const Strings& flags, const std::string& script) {
+  return run_postern(Strings{"run"} + flags + Strings{"--", "sh", "-ec", "fails() { ! \"$@\"; }\n" + script});
+}
+
+std::string schema_errors(const std::string& name, const std::string& lines) {
+  Running python{{"python3", "-c", R"(
+import json, jsonschema, sys
+validator = jsonschema.Draft202012Validator(json.load(open(sys.argv[1])))
+lines = sys.stdin.readlines()
+assert lines
+for line in lines:
+    for error in validator.iter_errors(json.loads(line)):
+        print(list(error.path), error.message)
+)",
+                  conf_file("schemas/" + name + ".schema.json")}};
+  python.type(lines);
+  const Ran ran = python.finish();
+  return ran.out + ran.err;
+}
+
+std::vector<pid_t> processes_with(const std::string& marker) {
+  std::vector<pid_t> found;
+  for (const std::string& name : list_folder("/proc")) {
+    const auto pid = parse_number<pid_t>(name);
+    const Fd file{::open(("/proc/" + name + "/cmdline").c_str(), O_RDONLY | O_CLOEXEC)};
+    if (pid && file && read_up_to(file.get(), 1 << 20) == Has{marker}) found.push_back(*pid);
+  }
+  return found;
+}
+
+}  // namespace postern::test

@@ -1,0 +1,57 @@
+#pragma once
+
+#include "base/process.hpp"
+#include "tests/support/support.hpp"
+#include "tools/testnet/testnet.hpp"
+
+namespace postern::test {
+
+const TestNet& network();
+
+// $POSTERN, and a file in $POSTERN_CONF.
+std::string postern_program();
+std::string conf_file(const std::string& name);
+
+struct Ran {
+  int status;
+  std::string out;
+  std::string err;
+};
+
+// A program with a plain environment, to which `variables` are added. Its output is kept in files.
+class Running {
+ public:
+  explicit Running(const Strings& command, const Strings& variables = {});
+
+  void type(std::string_view input) const;
+  std::string out() const;
+  std::string err() const;
+  void await_out(const std::string& piece) const;
+  void await_err(const std::string& piece) const;
+  const Child& process() const { return child_; }
+
+  // Closes its input and waits.
+  Ran finish();
+
+ private:
+  Fd input_;
+  Fd out_ = memory_file("");
+  Fd err_ = memory_file("");
+  Child child_;
+};
+
+Ran run_postern(const Strings& arguments, const Strings& variables = {});
+
+// With `set -e`, in `folder`, and with postern on the PATH.
+Ran shell(const std::string& script, const std::string& folder = "/");
+
+// `postern run FLAGS -- sh -ec SCRIPT`. In it, `fails COMMAND` ends the script if the command succeeds.
+Ran sandboxed(const Strings& flags, const std::string& script);
+
+// What the JSON Schema conf/schemas/NAME.schema.json has against any line of `lines`.
+std::string schema_errors(const std::string& name, const std::string& lines);
+
+// The processes that have `marker` in their command line.
+std::vector<pid_t> processes_with(const std::string& marker);
+
+}  // namespace postern::test
