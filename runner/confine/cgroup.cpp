@@ -86,7 +86,7 @@ void Cgroup::limit_io(uint64_t bytes_per_second) const {
     const std::string number_file = "/sys/block/" + disk + "/dev";
     if (!exists(number_file)) continue;  // A hidden path of a multipath disk.
     write_setting(path_of("io.max"),
-                  fmt::format("{0} rbps={1} wbps={1}", trim(read_file(number_file, 64)), bytes_per_second));
+                  fmt::format("{0} rbps={1} wbps={1}", trim(read_file(number_file, max_file_bytes)), bytes_per_second));
   }
 }
 

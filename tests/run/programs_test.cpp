@@ -90,14 +90,13 @@ TEST_CASE("an interactive shell has job control and a size, on a terminal of its
     return terminal.read_until(awaited);
   };
   terminal.read_until("ready>");
-  enter(
-      "python3 -c 'import signal, time; signal.signal(18, lambda *_: print(6 * 8)); print(6 * 7); "
-      "time.sleep(100)'\n",
-      "42");
+  enter("sh -c 'echo $((6 * 7)); read -r line; echo $((6 * 8)); exec sleep 100'\n", "42\r");
   enter("\x1a", "Stopped");
-  enter("fg\n", "48");
-  enter("\x03", "KeyboardInterrupt");
   terminal.read_until("ready>");
+  enter("fg\n", "sleep 100");
+  enter("go on\n", "48\r");
+  enter("\x03", "ready>");
+  enter("echo $?\n", "130\r");
 
   const winsize size{33, 111, 0, 0};
   REQUIRE(::ioctl(master.get(), TIOCSWINSZ, &size) == 0);
