@@ -31,6 +31,12 @@ fmt = dependency('fmt')
 boost = dependency('boost', version: '>= 1.81')
 crypto = dependency('libcrypto', version: '>= 3')
 
+ssl = dependency('libssl')
+re2 = dependency('re2', include_type: 'system')
+
+# For the code that no request's bytes pass through in bulk. It takes a third off the build.
+light_optimization = get_option('optimization') == '2' ? ['optimization=1'] : []
+
 # Each folder is one library, and uses only those before it.
 subdir('conf')
 subdir('base')

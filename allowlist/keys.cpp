@@ -42,7 +42,7 @@ std::string to_pem(Write write) {
 
 std::vector<PublicKey> PublicKey::parse_all(std::string_view pem, const std::string& path) {
   if (pem.find("PRIVATE KEY") != std::string_view::npos) {
-    throw Error(path + " holds a private key; give the proxy only the public one (the .pub file)");
+    throw Error(path + " holds a private key; give only the public one (the .pub file)");
   }
   std::vector<PublicKey> keys;
   for (size_t at = pem.find("-----BEGIN"); keys.empty() || at != std::string_view::npos;
@@ -64,6 +64,8 @@ bool PublicKey::verifies(std::string_view message, std::string_view signature) c
   ERR_clear_error();
   return valid;
 }
+
+bool PublicKey::operator==(const PublicKey& other) const { return EVP_PKEY_eq(key_.get(), other.key_.get()) == 1; }
 
 PrivateKey PrivateKey::generate() {
   auto key = own(EVP_PKEY_Q_keygen(nullptr, nullptr, "ED25519"));

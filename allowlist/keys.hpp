@@ -15,6 +15,7 @@ class PublicKey {
   // Throws, naming `path`, unless the text holds at least one public key and no private one.
   static std::vector<PublicKey> parse_all(std::string_view pem, const std::string& path);
   bool verifies(std::string_view message, std::string_view signature) const;
+  bool operator==(const PublicKey& other) const;
 
  private:
   explicit PublicKey(std::shared_ptr<evp_pkey_st> key) : key_(std::move(key)) {}

@@ -18,14 +18,18 @@ int weight(Reason reason) {
   }
 }
 
-Verdict match_all(const std::vector<const Allowlist*>& lists, const Target& target) {
+Verdict match_all(const Policy& policy, const Target& target) {
   Verdict standing;
-  for (const Allowlist* list : lists) {
+  for (const Allowlist* list : policy.lists) {
     if (list == nullptr) return {Reason::allowlist_error};
     Verdict verdict = list->match(target);
     if (weight(verdict.reason) > weight(standing.reason)) standing = std::move(verdict);
   }
-  return standing;
+  if (!policy.ceiling) return standing;
+  if (*policy.ceiling == nullptr) return {Reason::allowlist_error};
+  Verdict most = (*policy.ceiling)->match(target);
+  const bool is_over = most.reason == Reason::excepted || (standing.allowed() && !most.allowed());
+  return is_over ? std::move(most) : std::move(standing);
 }
 
 }  // namespace
@@ -34,7 +38,7 @@ Decision Policy::decide(const Target& target) const {
   const std::optional<Address>& address = target.host.address();
   if (address && tiers.in_floor({*address, target.port})) return {{Reason::ssrf_floor}};
 
-  Verdict verdict = match_all(lists, target);
+  Verdict verdict = match_all(*this, target);
   const bool unlisted = verdict.reason == Reason::not_listed || verdict.reason == Reason::port_not_listed;
   const bool learned = unlisted && learning_allows_public_hosts;
   if (learned) verdict = {Reason::listed, "--learn"};
@@ -63,7 +67,7 @@ VettedAnswers Policy::vet(const Admitted& admitted, std::span<const Address> ans
       drop(answer, {*tier});
       continue;
     }
-    Verdict as_address = match_all(lists, Target{Host{answer}, target.port});
+    Verdict as_address = match_all(*this, Target{Host{answer}, target.port});
     if (as_address.reason == Reason::excepted || as_address.reason == Reason::allowlist_error) {
       drop(answer, std::move(as_address));
     } else if (admitted.only_learned_ && tiers.is_private(answer)) {

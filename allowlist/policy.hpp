@@ -43,6 +43,8 @@ struct Policy {
   // An exception in any list beats the allows of all. A null list is a broken one, and refuses everything.
   std::vector<const Allowlist*> lists;
   bool learning_allows_public_hosts = false;
+  // If set, this must allow a target too.
+  std::optional<const Allowlist*> ceiling{};
 
   // The first step, without DNS. An address is vetted here as well.
   [[nodiscard]] Decision decide(const Target& target) const;

@@ -37,4 +37,23 @@ bool Ports::contains(uint16_t port) const {
                              [&](const auto& range) { return range.first <= port && port <= range.second; });
 }
 
+bool Ports::contains(const Ports& other) const {
+  Ranges sorted = ranges_;
+  std::ranges::sort(sorted);
+  return std::ranges::all_of(other.ranges_, [&](const auto& wanted) {
+    unsigned next = wanted.first;
+    for (const auto& [first, last] : sorted) next = first <= next ? std::max(next, last + 1U) : next;
+    return next > wanted.second;
+  });
+}
+
+std::vector<uint16_t> Ports::first(size_t most) const {
+  std::vector<uint16_t> ports;
+  for (const auto& range : ranges_) {
+    for (unsigned port = range.first; port <= range.second && ports.size() < most; ++port)
+      ports.push_back(static_cast<uint16_t>(port));
+  }
+  return ports;
+}
+
 }  // namespace postern

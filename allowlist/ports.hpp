@@ -16,8 +16,12 @@ class Ports {
   static Ports parse(std::string_view text);
   static Ports all() { return Ports{{{1, 65535}}}; }
   static Ports web() { return Ports{{{80, 80}, {443, 443}}}; }
+  static Ports none() { return Ports{Ranges{}}; }
 
   bool contains(uint16_t port) const;
+  bool contains(const Ports& other) const;
+  void add(const Ports& other) { ranges_.insert(ranges_.end(), other.ranges_.begin(), other.ranges_.end()); }
+  std::vector<uint16_t> first(size_t most) const;
 
   bool operator==(const Ports&) const = default;
   bool operator<(const Ports& other) const { return ranges_ < other.ranges_; }

@@ -6,6 +6,7 @@
 #include <cerrno>
 #include <cstring>
 
+#include <poll.h>
 #include "base/error.hpp"
 #include "base/text.hpp"
 
@@ -77,7 +78,7 @@ bool Channel::send(const std::vector<std::string>& words, const std::vector<int>
   std::string body;
   for (const std::string& word : words) append_counted(body, word);
   if (body.size() > max_message_bytes || descriptors.size() > max_descriptors) {
-    throw Error("an internal message is larger than the limit of 16 MiB");
+    throw Error("an internal message is larger than the limit of 64 MiB");
   }
   std::string frame;
   append_counted(frame, body);
@@ -100,6 +101,7 @@ bool Channel::send(const std::vector<std::string>& words, const std::vector<int>
   while (rest.iov_len > 0) {
     const ssize_t sent = ::sendmsg(fd(), &header, MSG_NOSIGNAL);
     if (sent < 0 && errno == EINTR) continue;
+    if (sent < 0 && errno == EAGAIN && wait_for(fd(), POLLOUT, Clock::now() + std::chrono::seconds{30})) continue;
     if (sent < 0 && (errno == EPIPE || errno == ECONNRESET)) return false;
     checked(sent, "send an internal message");
     rest = {static_cast<char*>(rest.iov_base) + sent, rest.iov_len - static_cast<size_t>(sent)};

@@ -26,13 +26,14 @@ struct Message {
 // strings, with descriptors attached. Calls block.
 class Channel {
  public:
-  static constexpr size_t max_message_bytes = size_t{16} << 20;
+  static constexpr size_t max_message_bytes = size_t{64} << 20;
   static constexpr size_t max_descriptors = 8;
 
   static std::pair<Channel, Channel> make_pair();
   explicit Channel(Fd socket) : socket_(std::move(socket)) {}
 
   int fd() const { return socket_.get(); }
+  Fd release() { return std::move(socket_); }
   void close() { socket_.reset(); }
 
   // False if the other end is gone.

@@ -11,6 +11,7 @@
 #include <cstdlib>
 #include <memory>
 
+#include <tuple>
 #include "base/error.hpp"
 
 namespace postern {
@@ -57,6 +58,10 @@ void write_setting(const std::string& path, std::string_view value) {
 
 void create_file(const std::string& path, std::string_view content, mode_t mode) {
   if (!write_all(open_file(path, O_WRONLY | O_CREAT | O_EXCL, mode).get(), content)) throw_errno("write", path);
+}
+
+void make_folder(const std::string& path, mode_t mode) {
+  if (::mkdir(path.c_str(), mode) != 0 && errno != EEXIST) throw_errno("create", path);
 }
 
 Fd memory_file(std::string_view content) {
@@ -124,6 +129,7 @@ void remove_tree(const std::string& path) {
       levels.back().pop_back();
     } else {
       if (errno != EISDIR) throw_errno("remove a file in", path);
+      std::ignore = ::fchmodat(folder.get(), name, 0700, 0);
       folder = Fd{checked(::openat(folder.get(), name, flags), "enter a folder in", path)};
       levels.push_back(list_opened_folder(folder, path));
     }

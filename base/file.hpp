@@ -25,6 +25,9 @@ void write_setting(const std::string& path, std::string_view value);
 // Creates a file that must not exist yet.
 void create_file(const std::string& path, std::string_view content, mode_t mode);
 
+// Creates a folder, unless it exists.
+void make_folder(const std::string& path, mode_t mode);
+
 // A nameless file holding `content`, positioned at its start.
 Fd memory_file(std::string_view content);
 

@@ -2,6 +2,6 @@
 base_core = files('channel.cpp', 'error.cpp', 'fd.cpp', 'file.cpp', 'privilege.cpp', 'process.cpp', 'text.cpp')
 
 base = declare_dependency(
-  link_with: static_library('base', base_core, 'units.cpp', 'watch.cpp', include_directories: root),
+  link_with: static_library('base', base_core, 'threads.cpp', 'units.cpp', 'watch.cpp', include_directories: root),
   include_directories: root,
   dependencies: [fmt, threads])

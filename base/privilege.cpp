@@ -33,6 +33,12 @@ bool is_host_root() {
   return status.st_uid == ::geteuid() && status.st_uid != unmapped;
 }
 
+bool is_in_hosts_user_namespace() {
+  constexpr ino_t initial_user_namespace = 0xEFFFFFFD;  // PROC_USER_INIT_INO
+  struct stat status {};
+  return ::stat("/proc/self/ns/user", &status) == 0 && status.st_ino == initial_user_namespace;
+}
+
 bool has_capability(int capability) {
   return (Capabilities{}.halves.at(CAP_TO_INDEX(capability)).effective & CAP_TO_MASK(capability)) != 0;
 }

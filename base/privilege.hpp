@@ -9,6 +9,8 @@ namespace postern {
 // Whether the kernel takes this process for the machine's real root, in whatever user namespace.
 bool is_host_root();
 
+bool is_in_hosts_user_namespace();
+
 // Whether a CAP_* is effective in this process's user namespace.
 bool has_capability(int capability);
 

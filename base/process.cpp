@@ -9,6 +9,8 @@
 #include <cerrno>
 #include <csignal>
 
+#include <sys/resource.h>
+#include <cstdlib>
 #include "base/error.hpp"
 
 namespace postern {
@@ -112,7 +114,7 @@ void reset_signals() {
   ::pthread_sigmask(SIG_SETMASK, &none, nullptr);
 }
 
-Fd catch_signals(std::initializer_list<int> signals) {
+Fd catch_signals(const std::vector<int>& signals) {
   sigset_t set;
   ::sigemptyset(&set);
   for (const int signal : signals) ::sigaddset(&set, signal);
@@ -138,6 +140,18 @@ std::vector<std::string> current_environment() {
   std::vector<std::string> variables;
   for (char** entry = environ; *entry != nullptr; ++entry) variables.emplace_back(*entry);
   return variables;
+}
+
+size_t raise_descriptor_limit() {
+  rlimit limit{};
+  checked(::getrlimit(RLIMIT_NOFILE, &limit), "read the descriptor limit");
+  const rlimit raised{limit.rlim_max, limit.rlim_max};
+  return ::setrlimit(RLIMIT_NOFILE, &raised) == 0 ? raised.rlim_cur : limit.rlim_cur;
+}
+
+std::string variable(const char* name) {
+  const char* value = std::getenv(name);
+  return value != nullptr ? value : "";
 }
 
 }  // namespace postern

@@ -3,7 +3,7 @@
 #include <sys/types.h>
 
 #include <functional>
-#include <initializer_list>
+
 #include <optional>
 #include <string>
 #include <vector>
@@ -59,12 +59,18 @@ void keep_only_descriptors(std::vector<int> descriptors);
 void reset_signals();
 
 // Blocks `signals` in this thread and those it starts, and delivers them through a descriptor.
-Fd catch_signals(std::initializer_list<int> signals);
+Fd catch_signals(const std::vector<int>& signals);
 int take_signal(const Fd& caught);
 
 // The null-terminated array that exec takes. It points into `strings`.
 std::vector<char*> c_strings(const std::vector<std::string>& strings);
 
 std::vector<std::string> current_environment();
+
+// Raises it as far as it goes, and returns it.
+size_t raise_descriptor_limit();
+
+// A variable of our environment. Empty if it is not set.
+std::string variable(const char* name);
 
 }  // namespace postern

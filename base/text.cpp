@@ -6,6 +6,7 @@
 #include <array>
 #include <cstdint>
 
+#include <sys/random.h>
 #include "base/error.hpp"
 
 namespace postern {
@@ -157,6 +158,19 @@ std::string printable(std::string_view text, size_t limit) {
 
 std::string quote(std::string_view text) { return '"' + printable(text) + '"'; }
 
+size_t valid_utf8_prefix(std::string_view text) {
+  size_t size = 0;
+  for (size_t length = 0; size < text.size() && (length = utf8_length(text.substr(size))) > 0;) size += length;
+  return size;
+}
+
+std::string random_id() {
+  std::string id(16, '0');
+  checked(::getrandom(id.data(), id.size(), 0), "get random bytes");
+  for (char& digit : id) digit = "0123456789abcdef"[digit & 15];
+  return id;
+}
+
 std::string json_string(std::string_view text) {
   std::string json = "\"";
   while (!text.empty()) {
@@ -174,6 +188,17 @@ std::string json_string(std::string_view text) {
     text.remove_prefix(std::max<size_t>(length, 1));
   }
   return json + '"';
+}
+
+std::string percent_decoded(std::string_view text) {
+  std::string decoded;
+  while (!text.empty()) {
+    const auto byte =
+        text.size() >= 3 && text[0] == '%' ? parse_number<uint8_t>(text.substr(1, 2), 16) : std::nullopt;
+    decoded += byte ? static_cast<char>(*byte) : text[0];
+    text.remove_prefix(byte ? 3 : 1);
+  }
+  return decoded;
 }
 
 }  // namespace postern

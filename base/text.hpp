@@ -37,6 +37,15 @@ bool is_identifier(std::string_view text);
 std::string printable(std::string_view text, size_t limit = 300);
 std::string quote(std::string_view text);
 
+// How much of the start of `text` is whole, valid UTF-8.
+size_t valid_utf8_prefix(std::string_view text);
+
+// A URL's %XX as bytes. Any other "%" stays.
+std::string percent_decoded(std::string_view text);
+
+// Sixteen random hexadecimal digits.
+std::string random_id();
+
 // `text` as a JSON string, quotes included. Bytes that are not UTF-8 become U+FFFD.
 std::string json_string(std::string_view text);
 

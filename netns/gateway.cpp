@@ -46,6 +46,7 @@ Endpoint SandboxLink::proxy() const { return {plan_.gateway_address, gateway_.pr
 
 // The veth goes with the sandbox's namespace, in the background. Deleting it here would take 20 ms.
 SandboxLink::~SandboxLink() {
+  const std::lock_guard turn{gateway_.turn_};
   try {
     if (index_ != 0) gateway_.ruleset_->revoke(index_, plan_);
   } catch (const std::exception&) {
@@ -68,6 +69,7 @@ unsigned Gateway::take_slot() {
 }
 
 std::unique_ptr<SandboxLink> Gateway::connect_sandbox() {
+  const std::lock_guard turn{turn_};
   const NamespaceVisit visit{space_};
   if (!ruleset_) ruleset_.emplace(proxy_port_);  // Before any link exists, so no packet travels unfiltered.
 

@@ -5,6 +5,7 @@
 #include <memory>
 #include <optional>
 
+#include <mutex>
 #include "base/fd.hpp"
 #include "netns/links.hpp"
 #include "netns/plan.hpp"
@@ -44,7 +45,7 @@ class SandboxLink {
 // A network namespace with no uplink, in which the links of all sandboxes end.
 //
 // The thread that makes a Gateway moves into it and stays. From then on it has no way to the host's
-// network, and neither has anything that it starts, whatever goes wrong.
+// network, and neither has anything that it starts, whatever goes wrong. Any thread may call it.
 class Gateway {
  public:
   explicit Gateway(uint16_t proxy_port, unsigned slots = LinkPlan::slot_count);
@@ -63,6 +64,7 @@ class Gateway {
   friend class SandboxLink;
   unsigned take_slot();
 
+  std::recursive_mutex turn_;
   uint16_t proxy_port_;
   unsigned slots_;
   Fd space_;

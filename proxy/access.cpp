@@ -73,6 +73,7 @@ Policy Access::policy_for(const Caller& caller) const {
   if (const auto own = lists_.by_client.find(caller.address); own != lists_.by_client.end()) {
     policy.lists.push_back(own->second.get());
   }
+  if (lists_.ceiling) policy.ceiling = lists_.ceiling->get();
   if (caller.grant) policy.lists.push_back(caller.grant->rules.get());
   if (caller.link) {
     policy.lists.push_back(caller.link->rules.get());

@@ -53,6 +53,7 @@ struct Caller {
 struct Lists {
   std::shared_ptr<const Allowlist> shared;
   std::map<Address, std::shared_ptr<const Allowlist>> by_client{};
+  std::optional<std::shared_ptr<const Allowlist>> ceiling{};
 };
 
 enum class Flow { up, down };

@@ -1,33 +1,18 @@
 #include "proxy/engine.hpp"
 
 #include <fmt/core.h>
-#include <sys/resource.h>
-#include <unistd.h>
 
 #include <algorithm>
 
 #include "base/error.hpp"
+#include "base/process.hpp"
 #include "proxy/own_addresses.hpp"
 #include "proxy/serve.hpp"
 #include "proxy/session.hpp"
 
 namespace postern {
-namespace {
 
 using namespace std::chrono_literals;
-
-size_t raise_descriptor_limit() {
-  rlimit limit{};
-  checked(::getrlimit(RLIMIT_NOFILE, &limit), "read the descriptor limit");
-  const rlimit raised{limit.rlim_max, limit.rlim_max};
-  return ::setrlimit(RLIMIT_NOFILE, &raised) == 0 ? raised.rlim_cur : limit.rlim_cur;
-}
-
-}  // namespace
-
-MessageLog::MessageLog()
-    : writer_(duplicate(STDERR_FILENO),
-              {.gap_line = [](uint64_t lost) { return fmt::format("postern: {} messages were lost\n", lost); }}) {}
 
 Engine::Engine(const ProxySettings& settings, Lists lists, AuditFile audit, MessageLog& messages)
     : settings_(settings),

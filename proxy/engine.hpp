@@ -19,16 +19,6 @@ namespace postern {
 
 class Session;
 
-// Postern's own messages on standard error, which like the audit log must never block the loop.
-class MessageLog {
- public:
-  MessageLog();
-  void say(const std::string& message) { writer_.write("postern: " + message + '\n'); }
-
- private:
-  LogWriter writer_;
-};
-
 struct AuditFile {
   Fd file{};           // None for no log.
   std::string path{};  // Where SIGHUP opens it again.

@@ -2,7 +2,9 @@
 
 #include <map>
 
+#include "allowlist/ceiling.hpp"
 #include "base/error.hpp"
+#include "base/text.hpp"
 #include "proxy/io/listener.hpp"
 #include "proxy/session.hpp"
 
@@ -32,10 +34,10 @@ class LinkServer {
       std::optional<Message> order = channel_.receive(Clock::now() + message_time);
       if (!order) break;
       Words answer;
-      if (order->is("attach")) {
-        answer = attach(*order);
-      } else {
+      if (order->is("detach")) {
         answer = co_await detach(order->word(1));
+      } else {
+        answer = obey(*order);
       }
       if (!channel_.send(answer)) break;
     }
@@ -45,23 +47,62 @@ class LinkServer {
   }
 
  private:
-  Words attach(Message& order) {
+  Words obey(Message& order) {
     try {
-      const auto run = std::make_shared<LinkedRun>();
-      run->id = order.word(1);
-      run->learning = order.word(2) == "learning";
-      if (links_.contains(run->id)) throw Error("the run id " + run->id + " is in use");
-      ListReader reader{engine_.settings().lists};
-      reader.add_rules({order.words.begin() + 3, order.words.end()}, "run");
-      run->rules = reader.finish();
-      const auto accept = [this, run](Fd socket, const Address& client) {
-        engine_.accept(std::move(socket), {client, run});
-      };
-      links_[run->id] = {run,
-                         std::make_unique<Listener>(engine_.loop(), std::move(order.descriptors.at(0)), accept)};
-      return {"attached"};
+      if (order.is("attach")) attach(order);
+      if (order.is("ceiling")) set_ceiling(order);
+      if (order.is("vet")) vet(order);
+      return {"done"};
+    } catch (const Refusal& refusal) {
+      return {"refused", refusal.code(), refusal.what()};
     } catch (const Error& error) {
       return {"failed", error.what()};
+    }
+  }
+
+  std::shared_ptr<const Allowlist> read_rules(const Message& order, ptrdiff_t first,
+                                              const std::string& source) const {
+    ListReader reader{engine_.settings().lists};
+    reader.add_rules({order.words.begin() + first, order.words.end()}, source);
+    return reader.finish();
+  }
+
+  void attach(Message& order) {
+    const auto run = std::make_shared<LinkedRun>();
+    run->id = order.word(1);
+    run->learning = order.word(2) == "learning";
+    if (links_.contains(run->id)) throw Error("the run id " + run->id + " is in use");
+    run->rules = read_rules(order, 3, "allow");
+    const auto accept = [this, run](Fd socket, const Address& client) {
+      engine_.accept(std::move(socket), {client, run});
+    };
+    links_[run->id] = {run, std::make_unique<Listener>(engine_.loop(), std::move(order.descriptors.at(0)), accept)};
+  }
+
+  void set_ceiling(const Message& order) {
+    Lists lists = engine_.access().lists();
+    const auto list = order.word(1) == "sound" ? read_rules(order, 2, "ceiling") : nullptr;
+    lists.ceiling = list;
+    ceiling_.reset();
+    if (list) ceiling_.emplace(list, engine_.settings().lists.default_ports);
+    engine_.set_lists(std::move(lists));
+  }
+
+  void vet(const Message& order) const {
+    if (!ceiling_)
+      throw Refusal("allowlist_error", "the ceiling is broken; no run gets a network until the operator mends it");
+    for (const std::string& text :
+         refusing_as("bad_request", [&] { return read_rules(order, 1, "allow"); })->rules()) {
+      const Rule rule = parse_rule(text);
+      const auto tier = rule.kind == Rule::Kind::range && !rule.exception
+                            ? engine_.settings().tiers.refuses_all_of(rule.range)
+                            : std::nullopt;
+      if (tier)
+        throw Refusal("over_ceiling",
+                      "allow: the rule " + quote(text) + " names no public host: " + std::string(token(*tier)));
+      if (!ceiling_->covers(rule))
+        throw Refusal("over_ceiling",
+                      "allow: the rule " + quote(text) + " asks for more than the operator's ceiling");
     }
   }
 
@@ -90,6 +131,7 @@ class LinkServer {
   Engine& engine_;
   const Channel& channel_;
   std::map<std::string, Link> links_;
+  std::optional<Ceiling> ceiling_;
 };
 
 }  // namespace

@@ -9,9 +9,11 @@ namespace postern {
 
 // The child's side of ProxyProcess. It serves the listeners that arrive on `channel`, until that closes.
 //
-//   attach RUN enforcing|learning RULE... + listener   ->  attached
+//   attach RUN enforcing|learning RULE... + listener   ->  done
 //   detach RUN                                         ->  traffic LEFT_OUT (TARGET REASON REQUESTS)...
-//   either                                             ->  failed MESSAGE
+//   ceiling sound|broken RULE...                       ->  done
+//   vet RULE...                                        ->  done, or: refused CODE MESSAGE
+//   any of these                                       ->  failed MESSAGE
 void serve_links(const Channel& channel, const ProxySettings& settings, std::shared_ptr<const Allowlist> shared,
                  Fd audit);
 

@@ -34,8 +34,13 @@ std::string ListWatcher::read(const std::string& path, Stamps& stamps) {
   // If reading fails, this stamp, which no file has, makes every poll try again.
   stamps[path] = stamp ? std::optional{FileStamp{}} : std::nullopt;
   auto version = writers_.read_if_settled(path, ListReader::max_file_bytes);
-  if (!version) throw BeingWritten{path};  // NOLINT(hicpp-exception-baseclass): not an error of the list.
+  if (const auto settled = settled_.find(path); !version && settled != settled_.end()) {
+    busy_ = path;
+    version = settled->second;
+  }
+  if (!version) throw BeingWritten{path};
   stamps[path] = version->stamp;
+  if (stamps_.size() > 1 || is_first_) settled_[path] = *version;
   return std::move(version->bytes);
 }
 
@@ -62,7 +67,10 @@ std::optional<LoadedList> ListWatcher::poll(Deadline now) {
   LoadedList loaded;
   try {
     Stamps stamps;
+    busy_.clear();
     loaded = load(stamps);
+    std::erase_if(settled_, [&](const auto& file) { return stamps.size() == 1 || !stamps.contains(file.first); });
+    if (!busy_.empty() && stamps == stamps_) throw BeingWritten{busy_};
     // Files that change together, as a ConfigMap's do, are loaded together. And a file that vanished
     // just now gets the same patience as one that was gone before we began.
     if (patient && !is_first_ && (stamps.size() > 1 || !loaded.list) &&

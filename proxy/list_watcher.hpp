@@ -53,6 +53,9 @@ class ListWatcher {
   WriterWatch& writers_;
   Stamps stamps_;
   std::map<std::string, std::string> piped_;  // Pipes can be read only once.
+  // Of a list of several files, so that a writer of one does not hold up a change to another.
+  std::map<std::string, WriterWatch::Version> settled_;
+  std::string busy_;  // A file for which such a copy stood in.
   bool forced_ = true;
   bool is_first_ = true;
   std::optional<Deadline> changed_since_;

@@ -152,6 +152,10 @@ uint64_t LogWriter::lost() const { return state_->lost; }
 
 bool LogWriter::is_failing() const { return state_->failing; }
 
+MessageLog::MessageLog()
+    : writer_(duplicate(STDERR_FILENO),
+              {.gap_line = [](uint64_t lost) { return fmt::format("postern: {} messages were lost\n", lost); }}) {}
+
 Fd open_log(const std::string& path) {
   // By name, standard output cannot be opened if it is a socket, as under systemd.
   if (path == "-" || path == "/dev/stdout") return duplicate(STDOUT_FILENO);

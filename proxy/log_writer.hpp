@@ -47,6 +47,16 @@ class LogWriter {
   std::thread thread_;
 };
 
+// Postern's own messages on standard error, which like the audit log must never block anyone.
+class MessageLog {
+ public:
+  MessageLog();
+  void say(const std::string& message) { writer_.write("postern: " + message + '\n'); }
+
+ private:
+  LogWriter writer_;
+};
+
 // Opens a log for appending. "-" is standard output.
 Fd open_log(const std::string& path);
 

@@ -54,7 +54,10 @@ ProxyProcess::~ProxyProcess() {
   }
 }
 
-Message ProxyProcess::ask(const std::vector<std::string>& words, const std::vector<int>& descriptors) {
+Message ProxyProcess::ask(std::vector<std::string> words, const std::vector<std::string>& rules,
+                          const std::vector<int>& descriptors) {
+  words.insert(words.end(), rules.begin(), rules.end());
+  const std::lock_guard turn{turn_};
   static_cast<void>(channel_.send(words, descriptors));  // If it has gone, it may have said why.
   std::optional<Message> answer;
   try {
@@ -65,19 +68,25 @@ Message ProxyProcess::ask(const std::vector<std::string>& words, const std::vect
   }
   if (!answer) throw Error("the proxy has stopped");
   if (answer->is("failed")) throw Error("the proxy failed: " + printable(answer->word(1), 1000));
+  if (answer->is("refused")) throw Refusal(answer->word(1), answer->word(2));
   return std::move(*answer);
 }
 
 void ProxyProcess::attach(const std::string& run, const Fd& listener, const std::vector<std::string>& rules,
                           bool learning) {
-  std::vector<std::string> words{"attach", run, learning ? "learning" : "enforcing"};
-  words.insert(words.end(), rules.begin(), rules.end());
-  ask(words, {listener.get()});
+  ask({"attach", run, learning ? "learning" : "enforcing"}, rules, {listener.get()});
 }
+
+void ProxyProcess::set_ceiling(const Allowlist* ceiling) {
+  ask({"ceiling", ceiling != nullptr ? "sound" : "broken"},
+      ceiling != nullptr ? ceiling->rules() : std::vector<std::string>{});
+}
+
+void ProxyProcess::vet(const std::vector<std::string>& rules) { ask({"vet"}, rules); }
 
 Traffic ProxyProcess::detach(const std::string& run) {
   // Parsed again, so that even a proxy gone bad can put only host names on the user's terminal.
-  const Message report = ask({"detach", run}, {});
+  const Message report = ask({"detach", run});
   Traffic traffic{{}, report.number(1)};
   for (size_t i = 2; i < report.words.size(); i += 3) {
     const ParsedTarget target = parse_authority(report.word(i), std::nullopt);

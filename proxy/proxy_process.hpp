@@ -4,6 +4,7 @@
 #include <string>
 #include <vector>
 
+#include <mutex>
 #include "base/channel.hpp"
 #include "base/process.hpp"
 #include "proxy/settings.hpp"
@@ -13,7 +14,7 @@ namespace postern {
 
 // The proxy for sandboxes, as a child process. It is the one part of Postern that reads their bytes and
 // has the host's network, so it holds no privilege, and it can ask nothing of its parent: it is handed
-// listeners, and it reports. It ends when its parent does.
+// listeners, and it reports. It ends when its parent does. Any thread may call it.
 class ProxyProcess {
  public:
   // Whom the proxy becomes when root starts it. No account has this id: Debian reserves it.
@@ -32,11 +33,19 @@ class ProxyProcess {
   // Closes the run's listener and all its connections.
   Traffic detach(const std::string& run);
 
+  // From now on no run gets more than `ceiling` allows. Null is a broken one, and allows nothing.
+  void set_ceiling(const Allowlist* ceiling);
+
+  // Throws a Refusal unless a caller's `rules` are valid and within the ceiling. They are parsed over there.
+  void vet(const std::vector<std::string>& rules);
+
   const Child& process() const { return process_; }
 
  private:
-  Message ask(const std::vector<std::string>& words, const std::vector<int>& descriptors);
+  Message ask(std::vector<std::string> words, const std::vector<std::string>& rules = {},
+              const std::vector<int>& descriptors = {});
 
+  std::mutex turn_;
   Channel channel_{Fd{}};
   Child process_;
 };

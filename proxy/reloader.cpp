@@ -2,6 +2,9 @@
 
 #include <fmt/core.h>
 
+#include <fcntl.h>
+#include <unistd.h>
+#include <csignal>
 #include "base/error.hpp"
 #include "base/text.hpp"
 
@@ -15,6 +18,10 @@ Reloader::Reloader(ListSources sources, const ProxySettings& settings, Log log)
   std::optional<LoadedList> loaded = shared_watcher_.poll(Clock::now());
   if (!loaded) log_("waiting for a writer to close the allowlist");
   while (!loaded) {
+    if (sigset_t pending;
+        ::sigpending(&pending) == 0 && (::sigismember(&pending, SIGTERM) | ::sigismember(&pending, SIGINT)) == 1) {
+      throw Error("told to stop before the allowlist could be read");
+    }
     std::this_thread::sleep_for(poll_interval);
     loaded = shared_watcher_.poll(Clock::now());
   }
@@ -23,6 +30,9 @@ Reloader::Reloader(ListSources sources, const ProxySettings& settings, Log log)
   shared_ = loaded->list;
   if (!sources_.grants_folder.empty()) find_new_grants();
   poll_grants(Clock::now());
+  for (auto& grant : grants_) {
+    if (!grant.second.list) grant.second.list = nullptr;  // A writer has it open. It may hold exceptions.
+  }
 }
 
 ListState Reloader::state() const {
@@ -65,7 +75,7 @@ void Reloader::find_new_grants() {
       if (!ignored_names_.contains(name))
         log_(fmt::format("warning: {} is ignored: name it ADDRESS.txt", printable(path)));
       ignored.insert(name);
-    } else if (exists(path)) {
+    } else {
       if (grants_.size() == max_grant_files) {
         throw Error(fmt::format("{} holds more than {} grants", sources_.grants_folder, max_grant_files));
       }
@@ -82,7 +92,7 @@ bool Reloader::poll_grant(const std::string& name, GrantFile& file, Deadline now
   for (const std::string& warning : loaded->warnings) log_("warning: " + warning);
   if (loaded->list) {
     file.list = loaded->list;
-  } else if (!exists(sources_.grants_folder + '/' + name)) {
+  } else if (::faccessat(AT_FDCWD, (sources_.grants_folder + '/' + name).c_str(), F_OK, AT_SYMLINK_NOFOLLOW) != 0) {
     file.is_gone = true;
   } else {
     const bool keep = sources_.keep_last_good && file.list && *file.list;

@@ -50,14 +50,20 @@ void Session::write_record(bool still_open) {
 void Session::end_request(Reason outcome) {
   // What failed before any decision must not be logged as allowed.
   if (!allowed_ && !is_refusal(outcome)) outcome = Reason::bad_request;
+  // What was cut short had been allowed until then, and bytes have passed.
+  const bool has_passed = reached_ && (!is_refusal(outcome) || record_->bytes_up + record_->bytes_down > 0);
+  if (has_passed && is_refusal(outcome) && !announced_) write_record(true);
   record_->outcome = outcome;
   write_record(false);
   ++engine_.metrics().requests.at(static_cast<size_t>(outcome));
   if (caller_.link && record_->target) {
-    TrafficCounter& traffic = caller_.link->traffic;
-    const Reason reason = reached_ && !is_refusal(outcome) ? Reason::listed : outcome;
-    if (record_->server_name) traffic.count({*record_->server_name, record_->target->port}, reason);
-    if (!record_->server_name || reason != Reason::sni_mismatch) traffic.count(*record_->target, reason);
+    const auto count = [&](Reason reason) {
+      TrafficCounter& traffic = caller_.link->traffic;
+      if (record_->server_name) traffic.count({*record_->server_name, record_->target->port}, reason);
+      if (!record_->server_name || reason != Reason::sni_mismatch) traffic.count(*record_->target, reason);
+    };
+    if (has_passed) count(Reason::listed);
+    if (!has_passed || is_refusal(outcome)) count(outcome);
   }
   record_.reset();
   allowed_ = false;
@@ -139,6 +145,13 @@ void Session::check_time(Deadline now, WallTime wall_time) {
   if (const Reason standing = engine_.access().standing(caller_, wall_time); standing != Reason::listed)
     stop(standing);
   if (now - began_ >= long_request && !std::exchange(announced_, true)) write_record(true);
+
+  // Nobody reads from a plain request's client while the origin is silent. One that has closed its side may
+  // be waiting still, so it gets a while.
+  const bool is_silent =
+      on_deadline_ == Reason::idle_timeout && now >= deadline_ - limits().idle_time + half_closed_patience;
+  if (is_silent && record_->method != "CONNECT" && record_->status != 101 && client_.has_hung_up())
+    stop(Reason::client_closed);
 }
 
 void Session::recheck() {

@@ -24,6 +24,7 @@ class Session : public std::enable_shared_from_this<Session> {
  public:
   // A request that lasts longer gets an audit record while it is still open.
   static constexpr std::chrono::seconds long_request{2};
+  static constexpr std::chrono::seconds half_closed_patience{5};
 
   Session(Engine& engine, Fd socket, Caller caller);
 

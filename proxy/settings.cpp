@@ -5,20 +5,6 @@
 #include "base/text.hpp"
 
 namespace postern {
-namespace {
-
-std::string percent_decoded(std::string_view text) {
-  std::string decoded;
-  while (!text.empty()) {
-    const auto byte =
-        text.size() >= 3 && text[0] == '%' ? parse_number<uint8_t>(text.substr(1, 2), 16) : std::nullopt;
-    decoded += byte ? static_cast<char>(*byte) : text[0];
-    text.remove_prefix(byte ? 3 : 1);
-  }
-  return decoded;
-}
-
-}  // namespace
 
 Parent parse_parent(std::string_view url) {
   const auto pieces = split_url(url);

@@ -30,39 +30,40 @@ void give_up_privilege(const std::string& user) {
   drop_capabilities(::geteuid() == 0 ? 1U << CAP_DAC_OVERRIDE : 0);
 }
 
-struct Sockets {
+struct Descriptors {
   std::vector<Fd> proxy;
   Fd admin;
+  Fd audit;
 };
 
 // Our own listeners join the floor, so that neither can be reached through the proxy.
-Sockets open_sockets(StandaloneSettings& settings) {
-  Sockets sockets;
+Descriptors open_descriptors(StandaloneSettings& settings) {
+  Descriptors opened;
   const auto open = [&](Endpoint& endpoint) {
     Fd socket = listen_at(endpoint);
     endpoint = local_endpoint(socket);
     settings.proxy.tiers.own_listeners.push_back(endpoint);
     return socket;
   };
-  for (Endpoint& endpoint : settings.listen) sockets.proxy.push_back(open(endpoint));
-  if (settings.admin) sockets.admin = open(*settings.admin);
-  return sockets;
+  for (Endpoint& endpoint : settings.listen) opened.proxy.push_back(open(endpoint));
+  if (settings.admin) opened.admin = open(*settings.admin);
+  opened.audit = open_log(settings.audit_path);
+  return opened;
 }
 
 class Standalone {
  public:
-  Standalone(const StandaloneSettings& settings, Sockets sockets)
+  Standalone(const StandaloneSettings& settings, Descriptors opened)
       : reloader_(settings.sources, settings.proxy, [this](const std::string& message) { messages_.say(message); }),
         state_(reloader_.state()),
         engine_(settings.proxy, state_.lists,
-                {open_log(settings.audit_path), is_stream(settings.audit_path) ? "" : settings.audit_path},
-                messages_) {
-    for (Fd& socket : sockets.proxy) {
+                {std::move(opened.audit), is_stream(settings.audit_path) ? "" : settings.audit_path}, messages_) {
+    for (Fd& socket : opened.proxy) {
       listeners_.emplace_back(engine_.loop(), std::move(socket), [this](Fd client, const Address& address) {
         engine_.accept(std::move(client), {address});
       });
     }
-    if (sockets.admin) admin_.emplace(engine_.loop(), std::move(sockets.admin), [this] { return health(); });
+    if (opened.admin) admin_.emplace(engine_.loop(), std::move(opened.admin), [this] { return health(); });
     announce(settings);
     reloader_.start(
         [this](ListState state) { post_to(engine_.loop(), [this, state = std::move(state)] { apply(state); }); });
@@ -140,10 +141,10 @@ class Standalone {
 }  // namespace
 
 void run_standalone_proxy(StandaloneSettings settings) {
-  Sockets sockets = open_sockets(settings);
+  Descriptors opened = open_descriptors(settings);
   give_up_privilege(settings.user);
   Fd signals = catch_signals({SIGHUP, SIGINT, SIGTERM});  // Before any thread starts.
-  Standalone{settings, std::move(sockets)}.run(std::move(signals));
+  Standalone{settings, std::move(opened)}.run(std::move(signals));
 }
 
 }  // namespace postern

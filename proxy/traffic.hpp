@@ -12,7 +12,7 @@ namespace postern {
 
 // Where one run asked to go, and how that ended.
 struct Traffic {
-  static constexpr size_t max_destinations = 10'000;
+  static constexpr size_t max_destinations = 10'000;  // That were reached, and as many that were not.
 
   struct Destination {
     Target target;
@@ -31,6 +31,8 @@ class TrafficCounter {
 
  private:
   Traffic traffic_;
+  size_t reached_ = 0;
+  size_t others_ = 0;
   std::map<std::pair<std::string, Reason>, size_t> positions_;
 };
 

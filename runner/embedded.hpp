@@ -17,4 +17,11 @@ std::array<std::string_view, 2> seccomp_programs();
 // SHA-256 of those and of the policy's text, by their names in the evidence.
 const std::map<std::string, std::string>& embedded_hashes();
 
+// For the supervisor and the worker.
+std::string_view capability_shell_program();
+std::string_view browser_adapter_program();
+const std::map<std::string, std::string>& service_hashes();
+std::string_view openapi_text();
+std::string_view result_schema_text();
+
 }  // namespace postern

@@ -16,15 +16,18 @@ std::vector<std::string> workload_environment(const RunSpec& spec, const std::op
     // Programs disagree on the case that they read.
     for (const char* name : {"HTTP_PROXY", "HTTPS_PROXY"})
       variables[name] = variables[lower(name)] = "http://" + proxy->text();
-    variables["NO_PROXY"] = variables["no_proxy"] = "localhost,127.0.0.1,::1,0.0.0.0";
+    variables["NO_PROXY"] = variables["no_proxy"] = "localhost,127.0.0.1,::1,0.0.0.0,sandbox";
     variables["NODE_USE_ENV_PROXY"] = "1";
     variables["JAVA_TOOL_OPTIONS"] = fmt::format(
         "-Dhttp.proxyHost={0} -Dhttp.proxyPort={1} -Dhttps.proxyHost={0} -Dhttps.proxyPort={1} "
         "-Daether.connector.http.useSystemProperties=true",
         proxy->address.text(), proxy->port);
   }
+  // The sandbox has no cgroup files for Java to size itself by.
+  if (spec.limits.memory_bytes)
+    variables["JAVA_TOOL_OPTIONS"] += fmt::format(" -XX:MaxRAM={}", *spec.limits.memory_bytes);
   for (const auto& [name, value] : spec.environment) {
-    const bool adds_to_ours = proxy && name == "JAVA_TOOL_OPTIONS";  // The later option wins.
+    const bool adds_to_ours = variables.contains(name) && name == "JAVA_TOOL_OPTIONS";  // The later option wins.
     variables[name] = adds_to_ours ? variables[name] + ' ' + value : value;
   }
   std::vector<std::string> list;

@@ -5,11 +5,14 @@
 
 namespace postern {
 
-Facilities::Facilities(FacilitySettings settings, CgroupHome cgroups, const std::optional<EgressSettings>& egress)
-    : settings_(std::move(settings)),
-      cgroups_(std::move(cgroups)),
-      quota_problem_(ManagedWorkspace::prepare(settings_.state_folder)),
-      network_(egress) {}
+Limiters find_limiters(const FacilitySettings& settings) {
+  return {find_cgroup_home(settings.cgroup), Quotas{settings.state_folder}};
+}
+
+Facilities::Facilities(FacilitySettings settings, Limiters limiters, const std::optional<EgressSettings>& egress)
+    : settings_(std::move(settings)), limiters_(std::move(limiters)), network_(egress) {
+  if (limiters_.quotas.problem().empty()) prepare_throwaway_folder(settings_.state_folder, limiters_.quotas);
+}
 
 void Facilities::provide_disk(const RunSpec& spec, Provisions& provisions) const {
   // The caller's own folders are never given a quota, since that would change them. They may have one.
@@ -19,23 +22,25 @@ void Facilities::provide_disk(const RunSpec& spec, Provisions& provisions) const
     if (share.writable) callers_folders.push_back(share.path);
   }
   for (const std::string& folder : callers_folders) {
-    const std::optional<ProjectQuota> quota = quota_of(folder);
+    const std::optional<ProjectQuota> quota = limiters_.quotas.of(folder);
+    const bool is_managed = spec.workspace_is_managed && folder == spec.workspace;
+    const std::string name = is_managed ? "the workspace" : printable(folder);
     if (spec.limits.disk_bytes && (!quota || quota->use.bytes_max > *spec.limits.disk_bytes)) {
-      throw Refusal("limit_unavailable",
-                    "--disk cannot be enforced on " + quote(folder) +
-                        ", which has no project quota within it; share that with --ro, or leave --disk out");
+      throw Refusal("limit_unavailable", "--disk cannot be enforced on " + name +
+                                             ", which has no project quota within it" +
+                                             (is_managed ? "" : "; share that with --ro, or leave --disk out"));
     }
-    if (!quota) provisions.degraded_reasons.push_back("no_project_quota: nothing bounds " + printable(folder));
+    if (!quota) provisions.degraded_reasons.push_back("no_project_quota: nothing bounds " + name);
   }
 
   provisions.workspace = spec.workspace;
   if (!spec.workspace.empty()) return;
-  if (quota_problem_.empty()) {
+  if (limiters_.quotas.problem().empty()) {
     provisions.managed_workspace =
-        std::make_unique<ManagedWorkspace>(settings_.state_folder, spec.limits, workload_user_under_root);
+        std::make_unique<ManagedWorkspace>(settings_.state_folder, limiters_.quotas, spec.limits);
     provisions.workspace = provisions.managed_workspace->path();
   } else {
-    provisions.degraded_reasons.push_back("no_project_quota: " + quota_problem_);
+    provisions.degraded_reasons.push_back("no_project_quota: " + limiters_.quotas.problem());
   }
 }
 
@@ -44,10 +49,10 @@ Provisions Facilities::provide(const RunSpec& spec) {
   if (production && spec.learning_allows_public_hosts)
     throw Refusal("bad_request", "--learn is for the dev profile only");
 
-  Provisions provisions{settings_.profile};
+  Provisions provisions{settings_.profile, limiters_.quotas};
   std::vector<std::string>& lacking = provisions.degraded_reasons;
-  provisions.cgroup = std::make_unique<Cgroup>(cgroups_, spec.limits);
-  if (!cgroups_.problem.empty()) lacking.push_back("no_cgroup_v2: " + cgroups_.problem);
+  provisions.cgroup = std::make_unique<Cgroup>(limiters_.cgroups, spec.limits);
+  if (!limiters_.cgroups.problem.empty()) lacking.push_back("no_cgroup_v2: " + limiters_.cgroups.problem);
   if (!provisions.cgroup->swap_problem().empty())
     lacking.push_back("no_swap_limit: " + provisions.cgroup->swap_problem());
   provide_disk(spec, provisions);

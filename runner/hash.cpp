@@ -1,5 +1,6 @@
 #include "runner/hash.hpp"
 
+#include <fcntl.h>
 #include <fmt/format.h>
 
 // The EVP interface would load OpenSSL's providers, which takes longer than starting the sandbox.
@@ -7,20 +8,53 @@
 #include <openssl/sha.h>
 
 #include <array>
+#include <cerrno>
+#include <map>
+#include <mutex>
 
+#include "base/error.hpp"
 #include "base/file.hpp"
 
 namespace postern {
+namespace {
+
+class Digest {
+ public:
+  Digest() { SHA256_Init(&context_); }
+  void add(std::string_view bytes) { SHA256_Update(&context_, bytes.data(), bytes.size()); }
+  std::string finish() {
+    std::array<unsigned char, SHA256_DIGEST_LENGTH> digest{};
+    SHA256_Final(digest.data(), &context_);
+    return fmt::format("{:02x}", fmt::join(digest, ""));
+  }
+
+ private:
+  SHA256_CTX context_{};
+};
+
+}  // namespace
 
 std::string sha256(std::string_view bytes) {
-  std::array<unsigned char, SHA256_DIGEST_LENGTH> digest{};
-  SHA256_CTX context;
-  SHA256_Init(&context);
-  SHA256_Update(&context, bytes.data(), bytes.size());
-  SHA256_Final(digest.data(), &context);
-  return fmt::format("{:02x}", fmt::join(digest, ""));
+  Digest digest;
+  digest.add(bytes);
+  return digest.finish();
 }
 
-std::string sha256_of_file(const std::string& path) { return sha256(read_file(path, size_t{1} << 30)); }
+std::string sha256_of_file(const std::string& path) {
+  static std::mutex turn;
+  static std::map<std::string, std::pair<FileStamp, std::string>> known;
+  const Fd file = open_file(path, O_RDONLY);
+  const FileStamp stamp = stamp_of(file);
+  if (const std::lock_guard lock{turn}; known[path].first == stamp) return known[path].second;
+
+  Digest digest;
+  for (std::string bytes; read_some(file.get(), bytes); bytes.clear()) digest.add(bytes);
+  if (errno != 0) throw_errno("read", path);
+  std::string hash = digest.finish();
+  // A file that changed just now could change again within the same tick of its clock.
+  const bool has_settled = stamp.changed + std::chrono::milliseconds{50} < std::chrono::system_clock::now();
+  if (const std::lock_guard lock{turn}; has_settled) known[path] = {stamp, hash};
+  return hash;
+}
 
 }  // namespace postern

@@ -40,11 +40,11 @@ InitSandbox::InitSandbox(const RunSpec& spec, Provisions provisions, View view, 
       alarm_(checked(::timerfd_create(CLOCK_MONOTONIC, TFD_CLOEXEC), "create a timer")),
       attention_(checked(::epoll_create1(EPOLL_CLOEXEC), "create an epoll set")),
       result_{spec.id} {
-  for (const int fd : {runtime_.channel.fd(), alarm_.get(), provisions_.network->proxy_ended_fd()}) {
-    epoll_event event{EPOLLIN, {}};
-    if (fd >= 0) checked(::epoll_ctl(attention_.get(), EPOLL_CTL_ADD, fd, &event), "watch the sandbox");
-  }
   verify(set_up(spec));
+  for (const int fd : {runtime_.channel.fd(), alarm_.get(), provisions_.network->proxy_ended_fd()})
+    watch(fd, EPOLLIN);
+  watch(guards_.fd(), EPOLLPRI);
+  if (!guards_.lost_guard().empty()) throw Error("a guarded file changed while the sandbox was being built");
   start(spec);
 }
 
@@ -55,6 +55,11 @@ InitSandbox::~InitSandbox() {
   } catch (const Error&) {
     // Closing the channel ends it too.
   }
+}
+
+void InitSandbox::watch(int fd, uint32_t events) const {
+  epoll_event event{events, {}};
+  if (fd >= 0) checked(::epoll_ctl(attention_.get(), EPOLL_CTL_ADD, fd, &event), "watch the sandbox");
 }
 
 Message InitSandbox::ask(const std::vector<std::string>& words) {
@@ -91,16 +96,18 @@ void InitSandbox::verify(pid_t init) {
   if (evidence_.landlock.abi != 0 && !evidence_.landlock.applied) missing = "Landlock is not applied";
   if (!missing.empty()) throw Error("the sandbox is not as it must be: " + missing);
 
+  guards_ = {view_, init};
   const std::string root = fmt::format("/proc/{}/root", init);
   scratch_ = open_file(root + "/dev/shm", O_PATH);
   if (view_.workspace_is_tmpfs) workspace_ = open_file(root + sandbox_workspace, O_PATH);
   observe_use();
-  if (provisions_.managed_workspace && !evidence_.quota.project)
+  if ((provisions_.managed_workspace || evidence_.profile == Profile::production) && !evidence_.quota.project)
     throw Error("the workspace's quota is not in force");
 }
 
 void InitSandbox::start(const RunSpec& spec) {
-  std::vector<std::string> words{"start", std::to_string(spec.command.size())};
+  std::vector<std::string> words{"start", std::to_string(spec.limits.time.value_or(0ms).count()),
+                                 std::to_string(spec.command.size())};
   words.insert(words.end(), spec.command.begin(), spec.command.end());
   for (std::string& variable : workload_environment(spec, evidence_.network.proxy))
     words.push_back(std::move(variable));
@@ -145,19 +152,31 @@ void InitSandbox::kill() {
   if (provisions_.cgroup && !wait_status_) provisions_.cgroup->kill();
 }
 
-std::optional<RunResult> InitSandbox::wait(Deadline deadline) {
-  if (!finished_) {
-    if (!wait_readable(attention_.get(), deadline)) return std::nullopt;
-    if (is_ready(runtime_.channel.fd())) {
-      const std::optional<Message> report = runtime_.channel.receive(Clock::now() + dying_time);
-      if (report && report->is("ended")) wait_status_ = static_cast<int>(report->number(1));
-    } else {
-      // Time is up, or the proxy has died and the run can do no more of what it came for.
-      killed_for_ = Clock::now() >= timeout_at_ ? Outcome::timeout : Outcome::cancelled;
-    }
-    finish();
+bool InitSandbox::has_ended() {
+  if (is_ready(runtime_.channel.fd())) {
+    const std::optional<Message> report = runtime_.channel.receive(Clock::now() + dying_time);
+    if (report && report->is("ended")) wait_status_ = static_cast<int>(report->number(1));
+    if (report && report->is("timeout")) killed_for_ = Outcome::timeout;
+    return true;
   }
+  if (Clock::now() >= cancel_at_ || is_ready(provisions_.network->proxy_ended_fd()) ||
+      !guards_.lost_guard().empty())
+    killed_for_ = Outcome::cancelled;
+  if (Clock::now() >= timeout_at_) killed_for_ = Outcome::timeout;
+  return killed_for_.has_value();
+}
+
+std::optional<RunResult> InitSandbox::wait(Deadline deadline) {
+  while (!finished_ && !has_ended()) {
+    if (!wait_readable(attention_.get(), deadline)) return std::nullopt;
+  }
+  if (!finished_) finish();
   return result_;
+}
+
+void InitSandbox::fail(const std::string& code, const std::string& message) {
+  result_.error = {code, message};
+  result_.exit_code = 125;
 }
 
 void InitSandbox::observe_use() {
@@ -166,7 +185,7 @@ void InitSandbox::observe_use() {
   quota = {std::nullopt, std::nullopt, observe_tmpfs(scratch_)};
   if (workspace_) {
     quota.workspace = observe_tmpfs(workspace_);
-  } else if (const auto project = quota_of(provisions_.workspace)) {
+  } else if (const auto project = provisions_.quotas.of(provisions_.workspace)) {
     quota.project = project->project;
     quota.workspace = project->use;
   }
@@ -199,10 +218,15 @@ void InitSandbox::finish() {
   try {
     provisions_.network->close();
   } catch (const Error& error) {
-    result_.error = {unavailable_code(NetworkMode::proxy_only),
-                     std::string(error.what()) + ", so the run lost its network"};
-    result_.exit_code = 125;
+    fail(unavailable_code(NetworkMode::proxy_only), std::string(error.what()) + ", so the run lost its network");
   }
+  if (const std::string path = guards_.lost_guard(); !path.empty()) {
+    fail("guard_lost", quote(path) +
+                           " was replaced on the host, which took its guard away, so the run was ended; look at it "
+                           "before you use it");
+  }
+  if (const std::string disarmed = disarm_work_trees(view_.guarding); !disarmed.empty())
+    fail("repository_planted", disarmed);
   evidence_.network = provisions_.network->evidence();
   result_.evidence = evidence_;
   finished_ = true;

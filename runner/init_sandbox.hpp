@@ -7,7 +7,7 @@
 #include "base/process.hpp"
 #include "runner/facilities.hpp"
 #include "runner/launcher.hpp"
-#include "runner/view/view.hpp"
+#include "runner/view/guard_watch.hpp"
 
 namespace postern {
 
@@ -42,6 +42,9 @@ class InitSandbox final : public Sandbox {
   void verify(pid_t init);
   void start(const RunSpec& spec);
   void set_alarm();
+  void watch(int fd, uint32_t events) const;
+  bool has_ended();
+  void fail(const std::string& code, const std::string& message);
   void kill();
   void observe_use();
   void settle_outcome();
@@ -52,6 +55,7 @@ class InitSandbox final : public Sandbox {
   Runtime runtime_;
   Evidence evidence_;
   Streams streams_;
+  GuardWatch guards_;
   Fd init_;
   Fd scratch_;
   Fd workspace_;

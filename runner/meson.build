@@ -1,32 +1,62 @@
-sandbox_init = executable('sandbox-init',
-  'init/connect.cpp', 'init/landlock.cpp', 'init/main.cpp', 'init/streams.cpp', base_core,
-  include_directories: root,
-  link_args: ['-static-pie', '-s'],
-  override_options: ['b_sanitize=none', 'b_coverage=false', 'b_pie=false'],
-  cpp_args: '-fPIE')
+json = dependency('boost', version: '>= 1.81', modules: ['json', 'container'], static: true)
 
-seccomp_policy = conf_folder / 'seccomp.policy'
-seccomp_programs = custom_target(input: seccomp_policy, output: ['allow.bpf', 'deny.bpf'],
+# The programs that run inside sandboxes. They are built into postern, with the files below.
+inside = {'link_args': ['-s', '-Wl,--as-needed'], 'override_options': ['b_sanitize=none', 'b_coverage=false']}
+inside_core = static_library('inside_core', base_core, 'confine/claim.cpp', 'shell/paths.cpp', 'shell/store.cpp',
+  include_directories: root, override_options: inside['override_options'])
+
+sandbox_init = executable('sandbox-init', 'init/connect.cpp', 'init/landlock.cpp', 'init/main.cpp', 'init/streams.cpp',
+  include_directories: root, link_with: inside_core, cpp_args: '-fPIE', link_args: ['-static-pie', '-s'],
+  override_options: inside['override_options'] + ['b_pie=false'])
+capability_shell = executable('capability-shell', 'shell/main.cpp',
+  include_directories: root, link_with: inside_core, kwargs: inside)
+browser_adapter = executable('browser-action-adapter',
+  'browser/devtools.cpp', 'browser/main.cpp', 'browser/page.cpp', '../allowlist/base64.cpp',
+  include_directories: root, link_with: inside_core, dependencies: [json, crypto], kwargs: inside)
+
+seccomp_programs = custom_target(input: conf_folder / 'seccomp.policy', output: ['allow.bpf', 'deny.bpf'],
   command: [executable('compile-seccomp', 'confine/compile_seccomp.cpp', dependencies: [base, dependency('libseccomp')]),
     '@INPUT@', '@OUTPUT@'])
 
+embedded_conf = {
+  'SECCOMP_POLICY_PATH': conf_folder / 'seccomp.policy',
+  'OPENAPI_PATH': conf_folder / 'openapi.json',
+  'RESULT_SCHEMA_PATH': conf_folder / 'schemas/result.schema.json',
+}
+embedded_built = {
+  'SANDBOX_INIT_PATH': sandbox_init,
+  'CAPABILITY_SHELL_PATH': capability_shell,
+  'BROWSER_ADAPTER_PATH': browser_adapter,
+  'SECCOMP_ALLOW_PATH': seccomp_programs[0],
+  'SECCOMP_DENY_PATH': seccomp_programs[1],
+}
+paths = configuration_data()
+conf_files = []
+foreach name, path : embedded_conf
+  paths.set_quoted(name, path)
+  conf_files += files(path)
+endforeach
+foreach name, built : embedded_built
+  paths.set_quoted(name, built.full_path())
+endforeach
 # The compiler does not know that it reads these files. This copy is renewed when one changes.
-path_table = configure_file(output: 'path_table.h', configuration: {
-  'SANDBOX_INIT_PATH': '"@0@"'.format(sandbox_init.full_path()),
-  'SECCOMP_ALLOW_PATH': '"@0@"'.format(seccomp_programs[0].full_path()),
-  'SECCOMP_DENY_PATH': '"@0@"'.format(seccomp_programs[1].full_path()),
-  'SECCOMP_POLICY_PATH': '"@0@"'.format(seccomp_policy)})
-embedded_paths = custom_target(input: path_table, output: 'embedded_paths.inc',
-  depends: [sandbox_init, seccomp_programs], command: ['cp', '@INPUT@', '@OUTPUT@'])
-
-json = dependency('boost', version: '>= 1.81', modules: ['json', 'container'], static: true)
+embedded_paths = custom_target(input: configure_file(output: 'path_table.h', configuration: paths),
+  output: 'embedded_paths.inc', command: ['cp', '@INPUT@', '@OUTPUT@'],
+  depends: [sandbox_init, capability_shell, browser_adapter, seccomp_programs], depend_files: conf_files)
 
 runner = declare_dependency(
   link_with: static_library('runner',
-    'embedded.cpp', 'environment.cpp', 'facilities.cpp', 'hash.cpp', 'init_sandbox.cpp', 'network.cpp',
-    'result.cpp', 'spec.cpp', embedded_paths,
+    'embedded.cpp', 'environment.cpp', 'facilities.cpp', 'hash.cpp', 'host.cpp', 'init_sandbox.cpp', 'network.cpp',
+    'result.cpp', 'spec.cpp', 'workspace.cpp', embedded_paths,
     'bwrap/launcher.cpp',
     'confine/cgroup.cpp', 'confine/cgroup_home.cpp', 'confine/claim.cpp', 'confine/observe.cpp', 'confine/quota.cpp',
-    'view/etc.cpp', 'view/guards.cpp', 'view/mounts.cpp', 'view/stage.cpp', 'view/view.cpp',
-    dependencies: [proxy, netns, crypto, json]),
+    'gate/artifacts.cpp', 'gate/decision.cpp', 'gate/gate.cpp', 'gate/signers.cpp',
+    'supervisor/capture.cpp', 'supervisor/dispatcher.cpp', 'supervisor/job.cpp', 'supervisor/plan.cpp',
+    'supervisor/prober.cpp', 'supervisor/records.cpp', 'supervisor/slots.cpp', 'supervisor/socket.cpp',
+    'supervisor/supervisor.cpp', 'supervisor/workspaces.cpp',
+    'view/etc.cpp', 'view/guard_watch.cpp', 'view/guards.cpp', 'view/mounts.cpp', 'view/stage.cpp', 'view/view.cpp',
+    'worker/connection.cpp', 'worker/exchange.cpp', 'worker/file_routes.cpp', 'worker/order.cpp', 'worker/request.cpp',
+    'worker/result.cpp', 'worker/router.cpp', 'worker/run_routes.cpp', 'worker/schema.cpp', 'worker/worker.cpp',
+    override_options: light_optimization,
+    dependencies: [proxy, netns, crypto, ssl, json, re2]),
   dependencies: [proxy, netns])

@@ -54,8 +54,7 @@ class Network {
 
   std::unique_ptr<RunNetwork> connect(const RunSpec& spec);
 
-  const Child& proxy_process() const { return proxy_->process(); }
-  const Fd& gateway_space() const { return gateway_.space(); }
+  ProxyProcess& proxy() { return *proxy_; }
 
  private:
   std::unique_ptr<ProxyProcess> proxy_;  // First: it stays in the namespace that the gateway leaves.

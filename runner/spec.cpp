@@ -1,7 +1,7 @@
 #include "runner/spec.hpp"
 
 #include <fmt/core.h>
-#include <sys/random.h>
+
 #include <unistd.h>
 
 #include <algorithm>
@@ -30,12 +30,6 @@ uint64_t Limits::disk_or_default() const {
 
 uint64_t Limits::inodes() const { return std::max<uint64_t>(disk_or_default() / 4096, 1024); }
 
-std::string new_run_id() {
-  uint64_t number = 0;
-  checked(::getrandom(&number, sizeof number, 0), "get random bytes");
-  return fmt::format("{:016x}", number);
-}
-
 void validate(const RunSpec& spec) {
   require(is_identifier(spec.id),
           quote(spec.id) + R"( is not a run id: 1 to 64 letters, digits, "-", "_" and ".")");
@@ -48,7 +42,10 @@ void validate(const RunSpec& spec) {
   }
   require(spec.shares.size() <= RunSpec::max_shares,
           fmt::format("more than {} paths are shared", RunSpec::max_shares));
-  const Limits& limits = spec.limits;
+  validate(spec.limits);
+}
+
+void validate(const Limits& limits) {
   require(limits.pids.value_or(Limits::min_pids) >= Limits::min_pids,
           "--pids must be at least 4; the sandbox itself takes two");
   require(limits.memory_or_default() >= Limits::min_memory_bytes,

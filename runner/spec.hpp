@@ -2,6 +2,7 @@
 
 #include <sys/ioctl.h>
 
+#include <sys/types.h>
 #include <chrono>
 #include <cstdint>
 #include <map>
@@ -10,6 +11,9 @@
 #include <vector>
 
 namespace postern {
+
+// Whom workloads run as on the host when root starts them. No account has this id: Debian reserves it.
+inline constexpr uid_t workload_user_under_root = 65520;
 
 enum class NetworkMode { proxy_only, off };
 
@@ -20,6 +24,7 @@ constexpr const char* token(Profile profile) { return profile == Profile::produc
 struct Limits {
   static constexpr uint64_t default_pids = 4096;
   static constexpr uint64_t min_pids = 4;  // The runtime and sandbox-init take two.
+  static constexpr double max_cpus = 4096;
   static constexpr uint64_t min_memory_bytes = uint64_t{8} << 20;
   static constexpr uint64_t min_disk_bytes = uint64_t{64} << 10;
 
@@ -42,6 +47,15 @@ struct Share {
   bool writable = false;
 };
 
+// Something that appears beneath /sandbox, read-only.
+struct Tool {
+  enum class Kind { carried, host_path, link };
+
+  Kind kind;
+  std::string path;
+  std::string source;  // A program's bytes, a path on the host, or a link's target.
+};
+
 // Which of the workload's standard streams are a terminal, and which are pipes.
 struct StdioPlan {
   std::optional<winsize> terminal;  // For input and output.
@@ -62,16 +76,16 @@ struct RunSpec {
   std::vector<std::string> allow;  // Rules for this run alone.
   bool learning_allows_public_hosts = false;
 
-  std::string workspace;  // A host folder. Empty for a throwaway one.
+  std::string workspace;              // A host folder. Empty for a throwaway one.
+  bool workspace_is_managed = false;  // Nothing on the host uses it, so it needs no guards.
   std::vector<Share> shares;
+  std::vector<Tool> tools;
   std::vector<std::string> guarded_files;  // These stay read-only even within a writable share.
   bool git_hooks_and_config_writable = false;
 };
 
-// Sixteen random hexadecimal digits.
-std::string new_run_id();
-
 // Throws a Refusal, `bad_request`, that names what is wrong.
 void validate(const RunSpec& spec);
+void validate(const Limits& limits);
 
 }  // namespace postern

@@ -8,15 +8,17 @@ support = declare_dependency(
   dependencies: [tools, doctest])
 
 test('unit', executable('unit-tests',
-  'unit/main.cpp', 'unit/base_test.cpp', 'unit/grant_test.cpp', 'unit/policy_test.cpp', 'unit/proxy_test.cpp', 'unit/runner_test.cpp',
+  'unit/main.cpp', 'unit/base_test.cpp', 'unit/gate_test.cpp', 'unit/grant_test.cpp',
+  'unit/policy_test.cpp', 'unit/proxy_test.cpp', 'unit/runner_test.cpp',
   dependencies: support, kwargs: quick))
 
 sealed_suites = {
   'proxy': ['check', 'dns', 'forward', 'grant', 'operation', 'reload', 'tunnel'],
   'run': ['egress', 'gateway', 'outcome', 'programs', 'shares'],
+  'service': ['browser', 'files', 'runs', 'worker'],
 }
 foreach suite, topics : sealed_suites
-  sources = ['support/sealed_main.cpp']
+  sources = ['support/sealed_main.cpp'] + (suite == 'service' ? ['service/service.cpp'] : [])
   foreach topic : topics
     sources += suite / topic + '_test.cpp'
   endforeach

@@ -2,8 +2,8 @@
 
 #include <fmt/core.h>
 
+#include "base/text.hpp"
 #include "base/units.hpp"
-#include "runner/spec.hpp"
 #include "tools/cli/shared_options.hpp"
 #include "tools/commands.hpp"
 #include "tools/keys.hpp"
@@ -20,21 +20,11 @@ Address parse_client(const std::string& text) {
   throw Error(quote(text) + " is not one IP address");
 }
 
-int keygen(const Arguments& arguments) {
-  const Syntax syntax{"grant keygen [--] FILE",
-                      "Writes a private key to FILE, and its public key, for --grant-key, to FILE.pub.",
-                      {},
-                      Syntax::Operands::anywhere};
-  const Arguments files = parse_arguments(syntax, arguments);
-  if (files.size() != 1) throw Error("name one file for the key: postern grant keygen FILE");
-  write_new_key_pair(files[0]);
-  say(fmt::format("wrote {0}, which signs, and {0}.pub, for the proxy's --grant-key", files[0]));
-  return 0;
-}
+int keygen(const Arguments& arguments) { return keygen_action("grant", "the proxy's --grant-key", arguments); }
 
 int sign(const Arguments& arguments) {
   std::string key_file;
-  Grant grant{new_run_id(), {}, {}, {}, {}};
+  Grant grant{random_id(), {}, {}, {}, {}};
   std::chrono::milliseconds lifetime = std::chrono::hours{1};
   ListSources sources;
   ListSettings lists;
@@ -82,19 +72,12 @@ int verify(const Arguments& arguments) {
 }  // namespace
 
 int grant_command(const Arguments& arguments) {
-  const std::string action = arguments.empty() ? "" : arguments[0];
-  const Arguments rest{arguments.begin() + (arguments.empty() ? 0 : 1), arguments.end()};
-  if (action == "keygen") return keygen(rest);
-  if (action == "sign") return sign(rest);
-  if (action == "verify") return verify(rest);
-  if (action != "--help" && action != "-h")
-    throw Error("grant takes keygen, sign or verify; see `postern grant --help`");
-  print(
-      "Signed grants add to a shared proxy's allowlist for one run. Each action has its own --help.\n\n"
-      "Usage: postern grant keygen FILE\n"
-      "       postern grant sign --key FILE --allow RULE [--run ID] [--ttl 1h] [--client ADDRESS] [--budget SIZE]\n"
-      "       postern grant verify --grant-key FILE.pub TOKEN\n");
-  return 0;
+  return choose_action(
+      "grant", "Signed grants add to a shared proxy's allowlist for one run.",
+      {{"keygen", "FILE", keygen},
+       {"sign", "--key FILE --allow RULE [--run ID] [--ttl 1h] [--client ADDRESS] [--budget SIZE]", sign},
+       {"verify", "--grant-key FILE.pub TOKEN", verify}},
+      arguments);
 }
 
 }  // namespace postern

@@ -67,6 +67,11 @@ std::optional<Malformed> copy_lines(MessageKind kind, std::string_view bytes, st
     if (line.starts_with(' ') || line.starts_with('\t')) {
       if (strict || number < 2) return Malformed{"a line starts with white space"};
       out.resize(out.size() - 2);
+    } else if (const size_t colon = line.find(':'); !strict && number > 0 && colon != std::string_view::npos) {
+      // White space before the colon is taken out of a response (RFC 9112, section 5.1).
+      const std::string_view name = line.substr(0, colon);
+      out.insert(out.end(), name.begin(), name.begin() + name.find_last_not_of(" \t") + 1);
+      line.remove_prefix(colon);
     }
     out.insert(out.end(), line.begin(), line.end());
     if (!strict && number == 0 && line.size() == std::string_view{"HTTP/1.1 200"}.size()) out.push_back(' ');

@@ -6,6 +6,7 @@
 #include <sys/ioctl.h>
 #include <sys/socket.h>
 
+#include <poll.h>
 #include <array>
 #include <cerrno>
 
@@ -101,6 +102,8 @@ void Stream::interrupt() {
   boost::system::error_code not_open;
   socket_.cancel(not_open);
 }
+
+bool Stream::has_hung_up() { return is_open() && wait_for(socket_.native_handle(), POLLRDHUP, Clock::now()); }
 
 void Stream::shutdown_sending() { ::shutdown(socket_.native_handle(), SHUT_WR); }
 

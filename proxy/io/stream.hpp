@@ -22,6 +22,8 @@ class Stream {
   Descriptor detach();
   bool is_open() const { return socket_.is_open(); }
 
+  bool has_hung_up();
+
   // Waits for more bytes, and adds them to the buffer.
   Task<Io> fill();
   std::string_view buffered() const { return std::string_view{buffer_}.substr(used_); }

@@ -74,14 +74,6 @@ std::string with_advice(const std::string& problem) {
 
 }  // namespace
 
-std::string find_bubblewrap(const BwrapSettings& settings) {
-  if (!settings.program.empty()) return real_path(settings.program);
-  for (const char* path : {"/usr/bin/bwrap", "/usr/local/bin/bwrap"}) {
-    if (exists(path)) return path;
-  }
-  throw Error("bubblewrap is not installed; install the package bubblewrap, or name the program with --bwrap");
-}
-
 BwrapLauncher::BwrapLauncher(Facilities& facilities, const BwrapSettings& settings)
     : facilities_(facilities), program_(find_bubblewrap(settings)), pinned_sha256_(settings.pinned_sha256) {}
 

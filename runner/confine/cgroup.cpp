@@ -49,7 +49,7 @@ Cgroup::Cgroup(CgroupHome home, const Limits& limits) : home_(std::move(home)) {
 
   try {
     for (const auto& [controller, parent] : home_.folders) {
-      if (!folders_.contains(parent)) folders_[parent].claimed = claim_folder(parent, 0755);
+      if (!folders_.contains(parent)) folders_[parent].claimed = claim_folder(parent, run_prefix, 0755);
     }
     if (home_.has("memory")) limit_memory(limits.memory_or_default());
     if (home_.has("pids"))
@@ -85,8 +85,8 @@ void Cgroup::limit_io(uint64_t bytes_per_second) const {
   for (const std::string& disk : list_folder("/sys/block")) {
     const std::string number_file = "/sys/block/" + disk + "/dev";
     if (!exists(number_file)) continue;  // A hidden path of a multipath disk.
-    write_setting(path_of("io.max"),
-                  fmt::format("{0} rbps={1} wbps={1}", trim(read_file(number_file, max_file_bytes)), bytes_per_second));
+    write_setting(path_of("io.max"), fmt::format("{0} rbps={1} wbps={1}",
+                                                 trim(read_file(number_file, max_file_bytes)), bytes_per_second));
   }
 }
 

@@ -55,10 +55,6 @@ std::string own_folder(const std::string& controller) {
   return {};
 }
 
-void make_folder(const std::string& path) {
-  if (::mkdir(path.c_str(), 0755) != 0 && errno != EEXIST) throw_errno("create the cgroup", path);
-}
-
 CgroupHome use_v2(const std::string& folder) {
   if (!is_v2(folder)) throw Error(folder + " is not a cgroup v2 folder");
   checked(::access((folder + "/cgroup.procs").c_str(), W_OK), "manage the cgroup", folder);
@@ -84,7 +80,7 @@ std::optional<CgroupHome> use_own_v2() {
   if (name_of(own) == own_leaf) return use_v2(parent_of(own));
   if (!exists(own + "/cgroup.type")) return use_v2(own);
   if (read_file(own + "/cgroup.procs", max_table_bytes) != std::to_string(::getpid()) + '\n') return std::nullopt;
-  make_folder(own + '/' + own_leaf);
+  make_folder(own + '/' + own_leaf, 0755);
   write_setting(own + '/' + own_leaf + "/cgroup.procs", "0");
   return use_v2(own);
 }
@@ -161,7 +157,7 @@ CgroupHome find_cgroup_home(const std::string& given) {
   std::set<std::string> folders;
   for (const auto& entry : home.folders) folders.insert(entry.second);
   for (const std::string& folder : folders) {
-    sweep_leftovers(folder, [](const ClaimedFolder& leftover) { ::rmdir(leftover.path.c_str()); });
+    sweep_leftovers(folder, run_prefix, [](const ClaimedFolder& leftover) { ::rmdir(leftover.path.c_str()); });
   }
   return home;
 }

@@ -8,12 +8,10 @@
 
 #include "base/error.hpp"
 #include "base/file.hpp"
-#include "runner/spec.hpp"
+#include "base/text.hpp"
 
 namespace postern {
 namespace {
-
-constexpr std::string_view prefix = "postern-run-";
 
 std::optional<ClaimedFolder> lock(const std::string& path) {
   Fd folder{::open(path.c_str(), O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC)};
@@ -23,17 +21,18 @@ std::optional<ClaimedFolder> lock(const std::string& path) {
 
 }  // namespace
 
-ClaimedFolder claim_folder(const std::string& parent, mode_t mode) {
+ClaimedFolder claim_folder(const std::string& parent, std::string_view prefix, mode_t mode) {
   // Another process's sweep may take the folder before we have locked it.
   for (int tries = 0; tries < 20; ++tries) {
-    const std::string path = parent + '/' + std::string(prefix) + new_run_id();
+    const std::string path = parent + '/' + std::string(prefix) + random_id();
     checked(::mkdir(path.c_str(), mode), "create a folder in", parent);
     if (auto claimed = lock(path)) return std::move(*claimed);
   }
   throw_errno("lock a folder in", parent);
 }
 
-void sweep_leftovers(const std::string& parent, const std::function<void(const ClaimedFolder&)>& remove) {
+void sweep_leftovers(const std::string& parent, std::string_view prefix,
+                     const std::function<void(const ClaimedFolder&)>& remove) {
   for (const std::string& name : list_folder(parent)) {
     if (!name.starts_with(prefix)) continue;
     try {

@@ -15,10 +15,13 @@ struct ClaimedFolder {
   Fd lock;
 };
 
-// Makes a folder with a new name in `parent`.
-ClaimedFolder claim_folder(const std::string& parent, mode_t mode);
+inline constexpr std::string_view run_prefix = "postern-run-";
+
+// Makes a folder in `parent`, with a new name that starts with `prefix`.
+ClaimedFolder claim_folder(const std::string& parent, std::string_view prefix, mode_t mode);
 
 // Calls `remove` for each leftover in `parent`. One that it throws on stays for the next sweep.
-void sweep_leftovers(const std::string& parent, const std::function<void(const ClaimedFolder&)>& remove);
+void sweep_leftovers(const std::string& parent, std::string_view prefix,
+                     const std::function<void(const ClaimedFolder&)>& remove);
 
 }  // namespace postern

@@ -1,12 +1,12 @@
 #pragma once
 
+#include <memory>
 #include <optional>
 #include <string>
+#include <vector>
 
-#include "runner/confine/claim.hpp"
+#include "base/fd.hpp"
 #include "runner/result.hpp"
-
-// Project quotas, on ext4 or XFS. Even reading one takes the machine's real root.
 
 namespace postern {
 
@@ -15,26 +15,36 @@ struct ProjectQuota {
   DiskUse use;
 };
 
-// The quota that binds everything made in `folder`. Nothing unless bytes and inodes both have a hard
-// limit that the filesystem enforces.
-std::optional<ProjectQuota> quota_of(const std::string& folder);
-
-// A throwaway folder under a quota of its own. Both go with this object.
-class ManagedWorkspace {
+// Project quotas, on ext4 or XFS. Even reading one takes CAP_SYS_ADMIN on the host.
+//
+// Root uses its own. A service account that was given the capability leaves it with a keeper: a small
+// child process that is told only descriptors and numbers, and changes only folders within the state
+// folder. Copies of this object share the keeper, also across threads and forks.
+class Quotas {
  public:
-  // Why `state` cannot hold such folders. Empty if it can, and then its leftovers have been cleared.
-  static std::string prepare(const std::string& state);
+  Quotas() = default;  // There are none to be had.
 
-  ManagedWorkspace(const std::string& state, const Limits& limits, uid_t owner);
-  ManagedWorkspace(const ManagedWorkspace&) = delete;
-  ManagedWorkspace& operator=(const ManagedWorkspace&) = delete;
-  ~ManagedWorkspace();
+  // Call this before starting a thread or entering a namespace. It gives the capability away, unless we are root.
+  explicit Quotas(std::string state_folder);
 
-  // Within the claimed folder, whose lock the workload must not be able to hold.
-  std::string path() const { return folder_.path + "/workspace"; }
+  // Why folders within the state folder cannot have a quota. Empty if they can.
+  const std::string& problem() const { return problem_; }
+
+  // The quota that binds everything made in `folder`, wherever it is. Nothing unless bytes and inodes
+  // both have a hard limit that the filesystem enforces.
+  std::optional<ProjectQuota> of(const std::string& folder) const;
+
+  // Gives an empty folder a project of its own, if it has none, and sets its limits. Zero lifts them.
+  void limit(const Fd& folder, uint64_t bytes, uint64_t inodes) const;
 
  private:
-  ClaimedFolder folder_;
+  struct Keeper;
+  std::vector<std::string> ask(std::vector<std::string> words, const Fd& folder) const;
+
+  std::string state_folder_;
+  std::string problem_ = "only root, or a service with CAP_SYS_ADMIN, can set a project quota";
+  bool is_capable_ = false;
+  std::shared_ptr<Keeper> keeper_;
 };
 
 }  // namespace postern

@@ -65,10 +65,12 @@ LandlockState apply_landlock(std::span<const std::string> writable) {
       ::syscall(SYS_landlock_create_ruleset, &attributes, sizeof attributes, 0), "create a Landlock ruleset"))};
 
   grant(ruleset, "/", LANDLOCK_ACCESS_FS_READ_DIR);
-  for (const std::string& name : list_folder("/")) {
-    if ('/' + name != own_folder) grant(ruleset, '/' + name, reading);
+  for (const std::string folder : {"", own_folder}) {
+    for (const std::string& name : list_folder(folder + '/')) {
+      const std::string path = folder + '/' + name;
+      if (path != own_folder && path != canary_path) grant(ruleset, path, reading);
+    }
   }
-  grant(ruleset, program_path, reading);
   grant(ruleset, "/dev", (writing | access_device_ioctl) & handled);
   grant(ruleset, "/proc", writing & handled);
   for (const std::string& path : writable) grant(ruleset, path, handled & ~never);

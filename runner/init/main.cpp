@@ -62,8 +62,8 @@ std::vector<Fd> set_up(const Channel& channel) {
 }
 
 [[noreturn]] void become_workload(const Message& start, const std::vector<Fd>& streams, const Fd& failure) {
-  const auto first_variable = start.words.begin() + 2 + static_cast<ptrdiff_t>(start.number(1));
-  const std::vector<std::string> arguments{start.words.begin() + 2, first_variable};
+  const auto first_variable = start.words.begin() + 3 + static_cast<ptrdiff_t>(start.number(2));
+  const std::vector<std::string> arguments{start.words.begin() + 3, first_variable};
   const std::vector<std::string> variables{first_variable, start.words.end()};
   for (int number = 0; number < 3; ++number) checked(::dup2(streams.at(number).get(), number), "connect a stream");
   checked(::setsid(), "start a session");
@@ -82,8 +82,7 @@ std::vector<Fd> set_up(const Channel& channel) {
 }
 
 // The workload's process id, or 0 if it cannot be executed.
-pid_t start_workload(const Channel& channel, std::vector<Fd> streams) {
-  const Message start = expect(channel, "start");
+pid_t start_workload(const Channel& channel, const Message& start, std::vector<Fd> streams) {
   Pipe failure = make_pipe();  // Closed by a successful exec.
   const pid_t workload = checked(::fork(), "start the workload");
   if (workload == 0) become_workload(start, streams, failure.write);
@@ -95,11 +94,12 @@ pid_t start_workload(const Channel& channel, std::vector<Fd> streams) {
   return error.empty() ? workload : 0;
 }
 
-// Reaps and forwards signals until the workload ends.
-void supervise(const Channel& channel, const Fd& children, pid_t workload) {
+// Reaps and forwards signals until the workload ends. The deadline holds even while Postern is stopped.
+void supervise(const Channel& channel, const Fd& children, pid_t workload, Deadline deadline) {
   for (;;) {
     std::array<pollfd, 2> watched{{{channel.fd(), POLLIN, 0}, {children.get(), POLLIN, 0}}};
-    if (::poll(watched.data(), watched.size(), -1) < 0 && errno != EINTR) throw_errno("wait");
+    if (::poll(watched.data(), watched.size(), poll_timeout(deadline)) < 0 && errno != EINTR) throw_errno("wait");
+    if (Clock::now() >= deadline) return tell(channel, {"timeout"});
     if (watched[0].revents != 0) ::kill(-workload, static_cast<int>(expect(channel, "signal").number(1)));
     if (watched[1].revents == 0) continue;
     take_signal(children);
@@ -121,8 +121,12 @@ void be_init() {
   checked(::close_range(channel_fd + 1, ~0U, 0), "close inherited descriptors");
   const Channel channel{Fd{channel_fd}};
   const Fd children = catch_signals({SIGCHLD});
-  const pid_t workload = start_workload(channel, set_up(channel));
-  if (workload != 0) supervise(channel, children, workload);
+  std::vector<Fd> streams = set_up(channel);
+  const Message start = expect(channel, "start");
+  const Deadline deadline =
+      start.number(1) == 0 ? no_deadline : Clock::now() + std::chrono::milliseconds{start.number(1)};
+  const pid_t workload = start_workload(channel, start, std::move(streams));
+  if (workload != 0) supervise(channel, children, workload, deadline);
 }
 
 }  // namespace

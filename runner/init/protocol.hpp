@@ -4,10 +4,10 @@
 //
 //   to init    setup ROWS COLUMNS JOINED PROCESSES WRITABLE...   ROWS is "-" without a terminal
 //   from init  ready ABI HANDLED SCOPES APPLIED                  with our ends of the streams
-//   to init    start COUNT ARGUMENT... NAME=VALUE...             COUNT arguments
+//   to init    start MILLISECONDS COUNT ARGUMENT... VARIABLE...   0 for no deadline
 //   from init  started, or: unstartable ERRNO
 //   to init    signal NUMBER
-//   from init  ended WAIT_STATUS
+//   from init  ended WAIT_STATUS, or: timeout
 //
 // When the channel closes, init exits, and the kernel kills every process in the sandbox.
 

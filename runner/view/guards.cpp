@@ -12,6 +12,7 @@
 #include <set>
 #include <thread>
 
+#include <array>
 #include "base/error.hpp"
 #include "base/file.hpp"
 #include "base/text.hpp"
@@ -39,13 +40,20 @@ std::string join_path(const std::string& folder, const std::string& name) {
   return folder.empty() ? name : folder + '/' + name;
 }
 
+// Generously, since an earlier workload may have moved a part of it aside.
+bool looks_like_repository(const Entries& entries) {
+  const auto count = std::ranges::count_if(std::array{"HEAD", "objects", "refs", "config"},
+                                           [&](const char* name) { return holds(entries, name); });
+  return count >= 3 || (holds(entries, "commondir") && (holds(entries, "HEAD") || holds(entries, "gitdir")));
+}
+
 class Walk {
  public:
-  Walk(std::string share, bool writable, const RunSpec& spec, std::vector<Placeholder>& placeholders)
+  Walk(std::string share, bool writable, const RunSpec& spec, Guarding& guarding)
       : share_(std::move(share)),
         writable_(writable),
         guards_git_(writable && !spec.git_hooks_and_config_writable),
-        placeholders_(placeholders) {
+        guarding_(guarding) {
     for (const std::string& file : spec.guarded_files) {
       if (const auto stamp = stamp_of(file)) guarded_.emplace(stamp->device, stamp->inode);
     }
@@ -90,10 +98,9 @@ class Walk {
       refuse_git_link(path);
     } else if (S_ISREG(mode) && writable_) {
       // A write through a mapping would leave the setuid bit in place.
-      if ((mode & (S_ISUID | S_ISGID)) != 0 || points_to_repository ||
-          guarded_.contains({status.st_dev, status.st_ino})) {
-        add(Guard::Kind::read_only, path);
-      }
+      const bool is_own = guarded_.contains({status.st_dev, status.st_ino});
+      own_files_ += is_own ? 1 : 0;
+      if ((mode & (S_ISUID | S_ISGID)) != 0 || points_to_repository || is_own) add(Guard::Kind::read_only, path);
     }
   }
 
@@ -105,10 +112,16 @@ class Walk {
       return add(Guard::Kind::hidden, path);  // We cannot tell what it holds.
     if (!folder) throw_errno("look into", join_path(share_, path));
     const Entries entries = list_opened_folder(folder, share_);
-    const bool is_repository = holds(entries, "HEAD") && ((holds(entries, "objects") && holds(entries, "refs")) ||
-                                                          holds(entries, "commondir"));
-    if (guards_git_ && is_repository) guard_repository(folder, entries, path);
+    const bool is_repository = guards_git_ && (name_of(name) == ".git" || looks_like_repository(entries));
+    const size_t first_guard = guards_.size();
+    const size_t own_files_before = own_files_;
+    if (is_repository) guard_repository(folder, entries, path);
+    if (guards_git_ && holds(entries, ".git") && !is_repository)
+      guarding_.work_trees.push_back({duplicate(folder.get()), join_path(share_, path)});
     for (const FolderEntry& entry : entries) visit(folder, entry, join_path(path, entry.name), depth + 1);
+    // A guarded file could otherwise be swapped by renaming a folder above it.
+    if (own_files_ != own_files_before && !path.empty())
+      guards_.insert(guards_.begin() + static_cast<ptrdiff_t>(first_guard), {Guard::Kind::pinned, path});
   }
 
   // NOLINTEND(misc-no-recursion)
@@ -121,11 +134,12 @@ class Walk {
   // Git takes its configuration and hooks from the folder that "commondir" names, if there is such a file.
   void guard_repository(const Fd& folder, const Entries& entries, const std::string& path) {
     if (!path.empty()) add(Guard::Kind::pinned, path);
-    if (holds(entries, "objects") && ::faccessat(folder.get(), ".", W_OK, AT_EACCESS) == 0) {
+    if ((holds(entries, "objects") || !holds(entries, "commondir")) &&
+        ::faccessat(folder.get(), ".", W_OK, AT_EACCESS) == 0) {
       if (::mkdirat(folder.get(), "hooks", 0755) == 0) give_to_owner(folder, "hooks");
-      placeholders_.emplace_back(duplicate(folder.get()), "commondir", ".\n");
+      guarding_.placeholders.emplace_back(duplicate(folder.get()), "commondir", ".\n");
       for (const char* name : {"config", "config.worktree"})
-        placeholders_.emplace_back(duplicate(folder.get()), name, "# Empty.\n");
+        guarding_.placeholders.emplace_back(duplicate(folder.get()), name, "# Empty.\n");
     }
     for (const std::string name : {"hooks", "config", "config.worktree", "commondir"}) {
       struct stat status {};
@@ -138,10 +152,11 @@ class Walk {
   std::string share_;
   bool writable_;
   bool guards_git_;
-  std::vector<Placeholder>& placeholders_;
+  Guarding& guarding_;
   std::set<std::pair<dev_t, ino_t>> guarded_;
   std::vector<Guard> guards_;
   size_t entries_ = 0;
+  size_t own_files_ = 0;
 };
 
 }  // namespace
@@ -152,7 +167,7 @@ Placeholder::Placeholder(Fd folder, std::string name, std::string_view content)
     Fd file{::openat(folder_.get(), name_.c_str(), O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC)};
     if (!file && errno == ENOENT) {
       // Complete before it has its name: git may be looking.
-      const std::string draft = name_ + '.' + new_run_id();
+      const std::string draft = name_ + '.' + random_id();
       file = Fd{checked(::openat(folder_.get(), draft.c_str(), O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, 0644),
                         "guard a repository's", name_)};
       const bool written = write_all(file.get(), content) && ::fchmod(file.get(), 0644) == 0;
@@ -185,9 +200,24 @@ Placeholder::~Placeholder() {
   }
 }
 
-std::vector<Guard> find_guards(const std::string& share, bool writable, const RunSpec& spec,
-                               std::vector<Placeholder>& placeholders) {
-  return Walk{share, writable, spec, placeholders}.run();
+std::vector<Guard> find_guards(const std::string& share, bool writable, const RunSpec& spec, Guarding& guarding) {
+  return Walk{share, writable, spec, guarding}.run();
+}
+
+std::string disarm_work_trees(const Guarding& guarding) {
+  std::string disarmed;
+  for (const auto& [folder, path] : guarding.work_trees) {
+    const auto has = [&folder = folder](const char* name) {
+      return ::faccessat(folder.get(), name, F_OK, AT_SYMLINK_NOFOLLOW) == 0;
+    };
+    if (!has("HEAD") || !(has("objects") || has("commondir"))) continue;
+    const std::string aside = "HEAD.disarmed-" + random_id();
+    const bool moved = ::renameat(folder.get(), "HEAD", folder.get(), aside.c_str()) == 0;
+    disarmed =
+        fmt::format("the workload made {} itself look like a repository, whose configuration git would obey; {}",
+                    quote(path), moved ? "its HEAD is now " + aside : "do not run git there");
+  }
+  return disarmed;
 }
 
 }  // namespace postern

@@ -36,13 +36,22 @@ class Placeholder {
   Fd file_;  // Locked. None if the file is the user's own.
 };
 
+// What the guards of a run hold on the host.
+struct Guarding {
+  std::vector<Placeholder> placeholders;
+  std::vector<std::pair<Fd, std::string>> work_trees;
+};
+
 inline constexpr size_t max_share_entries = 5'000'000;
 inline constexpr size_t max_share_depth = 256;
 inline constexpr size_t max_share_guards = 4096;
 
 // Walks a share, following no link. Sockets and pipes are hidden. If it is writable, then setuid files,
 // the spec's guarded files, and what tells git to run a program become read-only. Parents come first.
-std::vector<Guard> find_guards(const std::string& share, bool writable, const RunSpec& spec,
-                               std::vector<Placeholder>& placeholders);
+std::vector<Guard> find_guards(const std::string& share, bool writable, const RunSpec& spec, Guarding& guarding);
+
+// Git passes over a broken .git, and may then take the work tree itself for a repository. After a run, this
+// undoes that, and says so. Empty if there was no need.
+std::string disarm_work_trees(const Guarding& guarding);
 
 }  // namespace postern

@@ -26,6 +26,8 @@ void add_system_folders(View& view) {
       view.mounts.push_back({real, path});
     }
   }
+  const std::string processors = "/sys/devices/system/cpu";
+  if (exists(processors)) view.mounts.push_back({processors, processors});
 }
 
 bool is_kernel_path(std::string_view path) {
@@ -40,6 +42,8 @@ View::Mount plan_share(const std::string& given, bool writable, bool as_workspac
     throw Error(quote(source) + " cannot be shared: /, /proc, /sys, /dev and /sandbox are the sandbox's own");
   }
   if (!as_workspace && path == sandbox_workspace) throw Error("share /workspace with --workspace");
+  if (path == "/etc" || is_within(sandbox_home, path))
+    throw Error(quote(path) + " would cover the sandbox's own; share something within it");
   struct stat status {};
   checked(::stat(source.c_str(), &status), "inspect", source);
   if (as_workspace && !S_ISDIR(status.st_mode)) throw Error("the workspace " + quote(given) + " is not a folder");
@@ -76,7 +80,8 @@ void add_shares(View& view, const RunSpec& spec, const std::string& workspace) {
     if (twin == shares.end()) shares.push_back(std::move(mount));
   }
   for (View::Mount& mount : shares) {
-    mount.guards = find_guards(mount.source, mount.writable, spec, view.placeholders);
+    if (mount.path != sandbox_workspace || !(spec.workspace.empty() || spec.workspace_is_managed))
+      mount.guards = find_guards(mount.source, mount.writable, spec, view.guarding);
     // What is read-only under its own name is so under /workspace too.
     for (const View::Mount& other : shares) {
       if (other.writable || mount.path != sandbox_workspace || other.source == mount.source ||
@@ -106,6 +111,11 @@ View plan_view(const RunSpec& spec, const std::string& workspace, const std::opt
   view.workspace_is_tmpfs = workspace.empty();
   view.files.push_back({init::program_path, std::string(sandbox_init_program()), 0555});
   view.files.push_back({init::canary_path, "Landlock is not in force.\n"});
+  for (const Tool& tool : spec.tools) {
+    if (tool.kind == Tool::Kind::carried) view.files.push_back({tool.path, tool.source, 0555});
+    if (tool.kind == Tool::Kind::host_path) view.mounts.push_back({tool.source, tool.path, false, true});
+    if (tool.kind == Tool::Kind::link) view.links.push_back({tool.path, tool.source});
+  }
   add_system_folders(view);
   add_etc(view, proxy);
   refusing_as("bad_request", [&] { add_shares(view, spec, workspace); });

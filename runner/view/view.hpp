@@ -40,7 +40,7 @@ struct View {
   std::vector<Mount> mounts;         // Parents before what lies within them.
   std::vector<std::string> scratch;  // Writable folders that share one bounded tmpfs.
   bool workspace_is_tmpfs = false;
-  std::vector<Placeholder> placeholders;
+  Guarding guarding;
 
   std::vector<std::string> writable_paths() const;
 };

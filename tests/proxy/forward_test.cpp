@@ -186,4 +186,16 @@ TEST_CASE_FIXTURE(Scene, "the pool serves only the client that filled it, and su
   exchange(second, fresh);
 }
 
+TEST_CASE_FIXTURE(Scene, "a client that leaves a silent stream frees its place, and one that waits keeps it") {
+  Peer waiting = proxy.send(get_request("scripted.test/"));
+  const Peer waiting_end = origin.accept();
+  Peer leaving = proxy.send(get_request("scripted.test/"));
+  Peer leaving_end = origin.accept();
+  leaving_end.read_head();
+  leaving.close();
+  CHECK(leaving_end.read_rest() == "<closed>");
+  waiting_end.send("HTTP/1.1 200 OK\r\nSpaced : out\r\nContent-Length: 0\r\n\r\n");
+  CHECK(waiting.read_head() == Has{"\r\nSpaced: out\r\n"});
+}
+
 }  // namespace postern::test

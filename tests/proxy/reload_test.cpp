@@ -121,4 +121,23 @@ TEST_CASE("a file in the grants folder adds to one client's list, and a bad one 
   CHECK(comes_to(proxy, "two.test", "403 not_listed", "127.0.0.2"));
 }
 
+TEST_CASE("a writer of one list does not hold up a revocation in another") {
+  const TempFolder folder;
+  const Proxy proxy{"revoked.test", {"--allowlist", folder.write("busy", "kept.test\n")}};
+  const Fd writer = open_file(folder / "busy", O_WRONLY | O_TRUNC);
+  proxy.folder().write("list", "");
+  CHECK(comes_to(proxy, "revoked.test", "403 not_listed"));
+  CHECK(proxy.get("kept.test") == "200");
+}
+
+TEST_CASE("a grant file that cannot be read closes its client, since it may hold exceptions") {
+  const TempFolder grants;
+  const Fd writer = open_file(grants.write("127.0.0.2.txt", "!shared.test\n"), O_WRONLY);
+  REQUIRE(::symlink("nowhere", (grants / "127.0.0.3.txt").c_str()) == 0);
+  const Proxy proxy{"shared.test", {"--grants", grants.path()}};
+  CHECK(proxy.get("shared.test") == "200");
+  for (const char* client : {"127.0.0.2", "127.0.0.3"})
+    CHECK(proxy.get("shared.test", "", client) == "403 allowlist_error");
+}
+
 }  // namespace postern::test

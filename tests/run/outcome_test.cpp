@@ -179,4 +179,30 @@ TEST_CASE("the smoke's artifact and the doctor's verdict say what happened") {
     CHECK(field(doctor.out, "/checks/" + name + "/status") == "GO");
 }
 
+TEST_CASE_FIXTURE(Recorded, "the deadline holds while Postern is stopped") {
+  const std::string marker = "543.21" + std::to_string(::getpid());
+  Running running{run + Strings{"--timeout", "1s", "--", "sh", "-c", "echo up; exec sleep " + marker}};
+  running.await_out("up");
+  running.process().signal(SIGSTOP);
+  CHECK(eventually([&] { return processes_with(marker).size() == 2; }));  // Postern and its proxy.
+  running.process().signal(SIGCONT);
+  CHECK(running.finish().status == 124);
+}
+
+TEST_CASE("under nohup a hangup is ignored") {
+  Running running{{"nohup", postern_program(), "run", "--", "sh", "-c", "echo up; cat; sleep 0.2"}};
+  running.await_out("up");
+  running.process().signal(SIGHUP);
+  CHECK(running.finish().status == 0);
+}
+
+TEST_CASE_FIXTURE(Recorded, "a host that was reached is in the evidence, whatever else happened") {
+  REQUIRE(shell("head -c 2000000 /dev/zero >files/large", network().folder()).status == 0);
+  ending({"--allow", "example.test", "--download-budget", "1M", "--audit", folder / "audit", "--", "sh", "-c",
+          "curl -s 'http://n[1-10001].test/' example.test/large >/dev/null"});
+  CHECK(result("/evidence/network/allowed/0/host") == "example.test");
+  CHECK(result("/evidence/network/requestsLeftOut") == "2");
+  CHECK(folder.read("audit") == Has{R"("decision":"allow")"});
+}
+
 }  // namespace postern::test

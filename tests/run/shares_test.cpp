@@ -94,7 +94,7 @@ TEST_CASE("a workload cannot edit the allowlist or the log, nor redirect the evi
   const Ran ran =
       sandboxed(flags + Strings{folder / "shared/audit"},
                 "for file in list audit; do if echo '*' >>$file || rm $file; then echo $file; fi; done\n"
-                "ln -s ../victim result; ln -s ../victim next-audit");
+                "fails ln -sf ../victim result; ln -s ../victim next-audit");
   CHECK(ran.out == "");
   CHECK(field(folder.read("shared/result"), "/outcome") == "exited");
   CHECK(sandboxed(flags + Strings{folder / "shared/next-audit"}, "curl -s a.test").err == Has{"symbolic link"});
@@ -110,6 +110,57 @@ TEST_CASE("a program outside the sandbox's view gets an error that names the fla
   CHECK(ran.status == 127);
   CHECK(ran.err == Has{"--ro " + folder / "tools\n"});
   CHECK(run_postern({"run", "--ro", folder / "tools", "--", "mine"}, path).out == "found\n");
+}
+
+TEST_CASE("a link that one run leaves does not steer the next run's paths") {
+  const TempFolder folder;
+  folder.write("outside/file", "intact\n");
+  folder.write("shared/cache/file", "");
+  for (const std::string flag : {"--rw", "--ro", "--evidence", "--audit", "--allowlist", "--learn"}) {
+    const Strings flags{"--workspace", folder / "shared", flag, folder / "shared/cache/file"};
+    if (flag == "--rw") {
+      CHECK(sandboxed(flags, "true").status == 0);
+      REQUIRE(sandboxed({"--workspace", folder / "shared"}, "rm -r cache; ln -s ../outside cache").status == 0);
+    }
+    CHECK(sandboxed(flags, "true").err == Has{"cache\" is a symbolic link"});
+  }
+  CHECK(folder.read("outside/file") == "intact\n");
+}
+
+TEST_CASE("presets and records cannot be swapped by moving their folder") {
+  const TempFolder folder;
+  folder.write("a/presets/mine.txt", "a.test\n");
+  folder.write("out/other", "");
+  const Ran ran = sandboxed({"--workspace", folder.path(), "--presets", folder / "a/presets", "--allow", "@mine",
+                             "--evidence", folder / "out/result"},
+                            "touch out/other; fails tee -a a/presets/mine.txt; fails mv a b; fails mv a/presets "
+                            "a/b; fails mv out old; fails rm out/result");
+  CHECK_MESSAGE(ran.status == 0, ran.err);
+  run_postern({"run", "--evidence", folder / "out/result", "--memory", "lots", "--", "true"});
+  CHECK(field(folder.read("out/result"), "/error/code") == "bad_request");
+}
+
+TEST_CASE("a run ends when the host replaces a file that it must not change") {
+  const TempFolder folder;
+  REQUIRE(shell("git init -q .", folder.path()).status == 0);
+  Running run{{postern_program(), "run", "--workspace", folder.path(), "--", "sh", "-c", "echo up; sleep 100"}};
+  run.await_out("up");
+  REQUIRE(shell("git config some.key value", folder.path()).status == 0);
+  const Ran ran = run.finish();
+  CHECK(ran.status == 125);
+  CHECK(ran.err == Has{"guard_lost: "});
+}
+
+TEST_CASE("breaking a repository takes no guard off it") {
+  const TempFolder folder;
+  REQUIRE(shell("git init -q .", folder.path()).status == 0);
+  const Strings shared{"--workspace", folder.path()};
+  REQUIRE(sandboxed(shared, "cd .git; mv HEAD H; mv objects o; mv refs r").status == 0);
+  CHECK(sandboxed(shared, "cd .git; fails touch hooks/x; mv H HEAD; mv o objects; mv r refs").status == 0);
+
+  const Ran ran = sandboxed(shared, "cp -r .git/HEAD .git/objects .git/refs .; : >.git/HEAD");
+  CHECK(ran.err == Has{"repository_planted: "});
+  CHECK(shell("git rev-parse --git-dir", folder.path()).status != 0);
 }
 
 }  // namespace postern::test

@@ -44,4 +44,21 @@ void say(std::string_view message) {
   static_cast<void>(write_all(STDERR_FILENO, line + '\n'));
 }
 
+int choose_action(const std::string& command, const std::string& summary, const std::vector<Action>& actions,
+                  const Arguments& arguments) {
+  const std::string wanted = arguments.empty() ? "" : arguments[0];
+  std::string usage;
+  std::vector<std::string> names;
+  for (const Action& action : actions) {
+    if (action.name == wanted) return action.run({arguments.begin() + 1, arguments.end()});
+    usage +=
+        join({usage.empty() ? "Usage: postern" : "       postern", command, action.name, action.usage}, " ") + '\n';
+    names.push_back(action.name);
+  }
+  if (wanted != "--help" && wanted != "-h")
+    throw Error(command + " takes one of " + join(names, ", ") + "; see `postern " + command + " --help`");
+  print(summary + " Each action has its own --help.\n\n" + usage);
+  return 0;
+}
+
 }  // namespace postern

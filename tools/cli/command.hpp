@@ -83,4 +83,13 @@ void print(std::string_view text);
 // Writes "postern: MESSAGE" to standard error.
 void say(std::string_view message);
 
+// One of the things that a command such as `grant` does.
+struct Action {
+  std::string name;
+  std::string usage;
+  int (*run)(const Arguments&);
+};
+int choose_action(const std::string& command, const std::string& summary, const std::vector<Action>& actions,
+                  const Arguments& arguments);
+
 }  // namespace postern

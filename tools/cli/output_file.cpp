@@ -9,8 +9,8 @@
 
 #include "base/error.hpp"
 #include "base/file.hpp"
+#include "base/text.hpp"
 #include "proxy/log_writer.hpp"
-#include "runner/spec.hpp"
 
 namespace postern {
 
@@ -33,7 +33,7 @@ void OutputFile::write(std::string_view content) const {
     if (!write_all(stream_.get(), content)) throw_errno("write", path_);
     return;
   }
-  const std::string draft = ".postern-" + new_run_id();
+  const std::string draft = ".postern-" + random_id();
   const Fd file{checked(::openat(folder_.get(), draft.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666),
                         "write", path_)};
   if (write_all(file.get(), content) &&

@@ -14,6 +14,7 @@ class OutputFile {
   // Throws now if it could not be written later. "-" is standard output.
   explicit OutputFile(std::string path);
 
+  bool is_stream() const { return static_cast<bool>(stream_); }
   void write(std::string_view content) const;
 
  private:

@@ -1,5 +1,6 @@
 #include "tools/cli/shared_options.hpp"
 
+#include <charconv>
 #include "allowlist/policy.hpp"
 #include "allowlist/presets.hpp"
 #include "base/units.hpp"
@@ -20,6 +21,17 @@ size_t parse_head_size(const std::string& text) {
 }
 
 size_t parse_connections(const std::string& text) { return parse_count(text, 100'000'000); }
+
+double parse_cpus(const std::string& text) {
+  double cpus = 0;
+  const auto read = std::from_chars(text.data(), text.data() + text.size(), cpus, std::chars_format::fixed);
+  const bool in_range = cpus >= 0.01 && cpus <= Limits::max_cpus;
+  if (read.ptr != text.data() + text.size() || !in_range)
+    throw Error(quote(text) + " is not a number of processors from 0.01 to 4096");
+  return cpus;
+}
+
+uint64_t parse_pids(const std::string& text) { return parse_count(text, 4'000'000); }
 
 std::string parse_sha256(const std::string& text) {
   std::string hash = lower(trim(text));
@@ -86,8 +98,8 @@ void validate(const ProxySettings& settings) {
 }
 
 std::shared_ptr<const Allowlist> load_lists(const ListSources& sources, const ListSettings& settings,
-                                            const Tiers& tiers) {
-  ListReader reader{settings, tiers};
+                                            const Tiers& tiers, ListReader::ReadFile read) {
+  ListReader reader{settings, tiers, std::move(read)};
   for (const std::string& file : sources.files) reader.add_file(file);
   reader.add_rules(sources.rules, "--allow");
   for (const std::string& warning : reader.warnings()) say("warning: " + warning);
@@ -98,11 +110,30 @@ Options host_options(HostSettings& settings) {
   return {text_option("state", "DIR", "Where workspaces with a project quota are made [/var/lib/postern]",
                       settings.facilities.state_folder, Option::is_path),
           text_option("cgroup", "DIR", "A delegated cgroup v2 folder without processes [found by itself]",
-                      settings.cgroup, Option::is_path),
+                      settings.facilities.cgroup, Option::is_path),
           text_option("bwrap", "FILE", "The bubblewrap program [/usr/bin/bwrap]", settings.bwrap.program,
                       Option::is_path),
           parsed_option("bwrap-sha256", "HASH", "Refuses any bubblewrap but this one", settings.bwrap.pinned_sha256,
                         parse_sha256)};
+}
+
+Options limit_options(Limits& limits) {
+  return {parsed_option("timeout", "TIME", "Kills the run after this long", limits.time, parse_duration),
+          parsed_option("memory", "SIZE", "Memory, without swap [half of the machine's]", limits.memory_bytes,
+                        parse_size),
+          parsed_option("pids", "N", "Processes and threads [4096]", limits.pids, parse_pids),
+          parsed_option("cpus", "N", "Processor time, such as 1.5", limits.cpus, parse_cpus),
+          parsed_option("disk", "SIZE", "The workspace, and again the temporary folders [4G]", limits.disk_bytes,
+                        parse_size),
+          parsed_option("io", "SIZE", "Bytes a second, read and written, on each disk", limits.io_bytes_per_second,
+                        parse_size)};
+}
+
+Options service_options(HostSettings& settings) {
+  return {text_option("chromium", "FILE", "Chromium's real program [/usr/lib/chromium/chromium]", settings.chromium,
+                      Option::is_path),
+          text_option("gate", "DIR", "The decision record and the artifacts [/etc/postern/gate]",
+                      settings.gate_folder, Option::is_path)};
 }
 
 Option profile_option(Profile& profile) {

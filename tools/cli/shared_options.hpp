@@ -4,7 +4,7 @@
 
 #include "proxy/reloader.hpp"
 #include "proxy/settings.hpp"
-#include "runner/bwrap/launcher.hpp"
+#include "runner/host.hpp"
 #include "tools/cli/command.hpp"
 
 // The options that several commands have in common.
@@ -23,15 +23,12 @@ void validate(const ProxySettings& settings);
 
 // Reads the lists once, and warns of useless rules.
 std::shared_ptr<const Allowlist> load_lists(const ListSources& sources, const ListSettings& settings,
-                                            const Tiers& tiers);
+                                            const Tiers& tiers, ListReader::ReadFile read = {});
 
 // What a command that starts sandboxes needs to know of this host.
-struct HostSettings {
-  FacilitySettings facilities;
-  BwrapSettings bwrap;
-  std::string cgroup;
-};
 Options host_options(HostSettings& settings);
+Options service_options(HostSettings& settings);
+Options limit_options(Limits& limits);
 Option profile_option(Profile& profile);
 
 // "ADDRESS:PORT", "localhost:PORT", or ":PORT" for every address.

@@ -6,7 +6,6 @@
 
 #include "tools/commands.hpp"
 #include "tools/doctor/primitives.hpp"
-#include "tools/smoke/harness.hpp"
 
 namespace postern {
 namespace {
@@ -23,7 +22,7 @@ std::string as_json(const std::vector<Primitive>& primitives, const HostSettings
     checks[primitive.name] = std::move(check);
   }
   json::object hashes;
-  for (const auto& [name, hash] : smoke::hashes_in_use(host)) hashes[name] = hash;
+  for (const auto& [name, hash] : hashes_in_use(host)) hashes[name] = hash;
   return json::serialize(json::object{{"status", reasons.empty() ? "GO" : "NO_GO"},
                                       {"noGoReasons", reasons},
                                       {"checks", checks},
@@ -54,7 +53,7 @@ int doctor_command(const Arguments& arguments) {
                 {switch_option("json", "Prints JSON", wants_json)}};
   syntax.add(host_options(host));
   parse_arguments(syntax, arguments);
-  const std::vector<Primitive> primitives = try_primitives(host, find_cgroup_home(host.cgroup));
+  const std::vector<Primitive> primitives = try_primitives(host, find_limiters(host.facilities));
   print(wants_json ? as_json(primitives, host) : as_text(primitives));
   return std::ranges::all_of(primitives, &Primitive::works) ? 0 : 1;
 }

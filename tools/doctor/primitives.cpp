@@ -3,9 +3,10 @@
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <array>
 
 #include "runner/init/protocol.hpp"
+#include "runner/supervisor/capture.hpp"
+#include "runner/supervisor/plan.hpp"
 #include "tools/smoke/harness.hpp"
 
 namespace postern {
@@ -83,35 +84,53 @@ std::string try_cancel(const Trial& trial) {
   return "it ends the workload and its daemon";
 }
 
+std::string try_browser(const Trial& trial, const HostSettings& host) {
+  RunSpec spec = allowing({"example.test"});
+  spec.id = random_id();
+  spec.limits.time = std::chrono::minutes{5};
+  plan_browser(spec, host);
+  const std::unique_ptr<Sandbox> sandbox = trial.launcher.launch(spec);
+  constexpr std::string_view actions =
+      R"([{"type": "navigate", "url": "http://example.test/", "timeoutMs": 180000}, {"type": "text"}])";
+  Record record;
+  capture(*sandbox, sandbox->take_streams(), actions, 65536, {}, record);
+  require(record.output.find("hello from example.test") != std::string::npos,
+          "no page was loaded: " + record.errors);
+  return "Chromium loads a page through the adapter and the proxy";
+}
+
 struct Attempt {
   const char* name;
-  std::string (*body)(const Trial&);
+  std::function<std::string(const Trial&)> body;
   const char* fix;
 };
 
-constexpr std::array attempts{
-    Attempt{"bubblewrap", try_bubblewrap, "install bubblewrap 0.8 or later, and let it make user namespaces"},
-    Attempt{"namespaces", try_namespaces,
-            "use Linux 5.14 or later with user namespaces, veth and nf_tables, outside a restricted container"},
-    Attempt{"cgroups", try_cgroups,
-            "boot with cgroup v2 (systemd.unified_cgroup_hierarchy=1), and start Postern under systemd, or name a "
-            "delegated subtree with --cgroup; it needs the memory, pids and cpu controllers"},
-    Attempt{"seccomp", try_seccomp, "use a kernel with CONFIG_SECCOMP_FILTER"},
-    Attempt{"quota", try_quota,
-            "run as root, with the --state folder on ext4 (mkfs.ext4 -O quota,project) or XFS, mounted with -o "
-            "prjquota"},
-    Attempt{"landlock", try_landlock, "let the landlock_* system calls through whatever confines Postern itself"},
-    Attempt{"proxy", try_proxy, "load the kernel modules veth and nf_tables"},
-    Attempt{"cancel", try_cancel, "use Linux 5.14 or later"}};
+std::vector<Attempt> host_attempts() {
+  return {
+      Attempt{"bubblewrap", try_bubblewrap, "install bubblewrap 0.8 or later, and let it make user namespaces"},
+      Attempt{"namespaces", try_namespaces,
+              "use Linux 5.14 or later with user namespaces, veth and nf_tables, outside a restricted container"},
+      Attempt{
+          "cgroups", try_cgroups,
+          "boot with cgroup v2 (systemd.unified_cgroup_hierarchy=1), and start Postern under systemd, or name a "
+          "delegated subtree with --cgroup; it needs the memory, pids and cpu controllers"},
+      Attempt{"seccomp", try_seccomp, "use a kernel with CONFIG_SECCOMP_FILTER"},
+      Attempt{"quota", try_quota,
+              "run as root or under the shipped unit, with the --state folder on ext4 (mkfs.ext4 -O quota,project) "
+              "or XFS, mounted with -o "
+              "prjquota"},
+      Attempt{"landlock", try_landlock, "let the landlock_* system calls through whatever confines Postern itself"},
+      Attempt{"proxy", try_proxy, "load the kernel modules veth and nf_tables"},
+      Attempt{"cancel", try_cancel, "use Linux 5.14 or later"}};
+}
 
-}  // namespace
-
-std::vector<Primitive> try_primitives(const HostSettings& host, const CgroupHome& cgroups) {
+std::vector<Primitive> try_all(const std::vector<Attempt>& attempts, HostSettings host, const Limiters& limiters) {
+  host.facilities.profile = Profile::dev_allows_degraded;  // So that one lack does not hide the others.
   std::vector<Finding> findings;
-  const Checks checks = [](const Trial& trial) {
+  const Checks checks = [&](const Trial& trial) {
     for (const Attempt& attempt : attempts) trial.check(attempt.name, "", [&] { return attempt.body(trial); });
   };
-  run_on_test_network(host, cgroups, checks, [&](const Finding& finding) { findings.push_back(finding); });
+  run_on_test_network(host, limiters, checks, [&](const Finding& finding) { findings.push_back(finding); });
 
   std::vector<Primitive> primitives;
   for (const Attempt& attempt : attempts) {
@@ -124,6 +143,19 @@ std::vector<Primitive> try_primitives(const HostSettings& host, const CgroupHome
          works ? "" : attempt.fix});
   }
   return primitives;
+}
+
+}  // namespace
+
+std::vector<Primitive> try_primitives(const HostSettings& host, const Limiters& limiters) {
+  return try_all(host_attempts(), host, limiters);
+}
+
+std::vector<Primitive> try_service_primitives(const HostSettings& host, const Limiters& limiters) {
+  std::vector<Attempt> attempts = host_attempts();
+  attempts.push_back({"browser", [&](const Trial& trial) { return try_browser(trial, host); },
+                      "install the package chromium, and a font"});
+  return try_all(attempts, host, limiters);
 }
 
 }  // namespace postern

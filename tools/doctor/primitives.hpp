@@ -3,18 +3,15 @@
 #include <string>
 #include <vector>
 
+#include "runner/gate/gate.hpp"
 #include "tools/cli/shared_options.hpp"
 
 namespace postern {
 
-struct Primitive {
-  std::string name;
-  bool works = false;
-  std::string detail;  // What was seen, or the cause.
-  std::string fix;     // If it does not work.
-};
-
 // Tries everything that the production profile needs, in real sandboxes on a sealed network.
-std::vector<Primitive> try_primitives(const HostSettings& host, const CgroupHome& cgroups);
+std::vector<Primitive> try_primitives(const HostSettings& host, const Limiters& limiters);
+
+// The same, and Chromium with its adapter.
+std::vector<Primitive> try_service_primitives(const HostSettings& host, const Limiters& limiters);
 
 }  // namespace postern

@@ -4,10 +4,10 @@
 #include <unistd.h>
 
 #include <algorithm>
-#include <cstdlib>
 
 #include "allowlist/policy.hpp"
 #include "base/file.hpp"
+#include "base/process.hpp"
 #include "base/text.hpp"
 #include "runner/environment.hpp"
 
@@ -17,9 +17,9 @@ namespace {
 constexpr size_t max_reported_refusals = 50;
 
 std::vector<std::string> callers_path() {
-  const char* path = std::getenv("PATH");
+  const std::string path = variable("PATH");
   std::vector<std::string> folders;
-  for (const std::string_view folder : split(path != nullptr ? path : "", ":")) {
+  for (const std::string_view folder : split(path, ":")) {
     if (folder.starts_with('/') && exists(std::string(folder))) folders.push_back(real_path(std::string(folder)));
   }
   return folders;
@@ -47,9 +47,9 @@ std::string explain_absence(const RunSpec& spec) {
   // A program's libraries usually lie beside its bin folder.
   const auto installation = [](const std::string& program) {
     const std::string folder = parent_of(program);
-    const char* home = std::getenv("HOME");
+
     const bool has_prefix =
-        name_of(folder) == "bin" && parent_of(folder) != "/" && (home == nullptr || parent_of(folder) != home);
+        name_of(folder) == "bin" && parent_of(folder) != "/" && parent_of(folder) != variable("HOME");
     return has_prefix ? parent_of(folder) : folder;
   };
   std::string flags;

@@ -29,7 +29,12 @@ int next_signal(const Fd& signals, int fd, Deadline deadline) {
 }  // namespace
 
 Fd catch_run_signals() {
-  return catch_signals({SIGINT, SIGTERM, SIGHUP, SIGQUIT, SIGUSR1, SIGUSR2, SIGWINCH, SIGCONT});
+  std::vector<int> signals{SIGINT, SIGTERM, SIGHUP, SIGQUIT, SIGUSR1, SIGUSR2, SIGWINCH, SIGCONT};
+  // Under nohup, a hangup is to be ignored.
+  if (struct sigaction inherited{};
+      ::sigaction(SIGHUP, nullptr, &inherited) == 0 && inherited.sa_handler == SIG_IGN)
+    std::erase(signals, SIGHUP);
+  return catch_signals(signals);
 }
 
 RunResult attend(Sandbox& sandbox, const StdioPlan& plan, const Fd& signals) {

@@ -19,6 +19,7 @@ LearnedList::LearnedList(const std::string& path, const ListSettings& settings) 
   ListReader reader{settings};
   reader.add_text(text_, path);
   known_ = reader.finish();
+  if (!exists(path) && !file_.is_stream()) file_.write("");  // Now there is something to guard.
 }
 
 size_t LearnedList::write(const Traffic& traffic) const {

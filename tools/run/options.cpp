@@ -1,24 +1,12 @@
 #include "tools/run/options.hpp"
 
-#include <charconv>
 #include <cstdlib>
 
-#include "base/units.hpp"
+#include "base/text.hpp"
 #include "tools/run/advice.hpp"
 
 namespace postern {
 namespace {
-
-double parse_cpus(const std::string& text) {
-  double cpus = 0;
-  const auto read = std::from_chars(text.data(), text.data() + text.size(), cpus, std::chars_format::fixed);
-  const bool in_range = cpus >= 0.01 && cpus <= 4096;
-  if (read.ptr != text.data() + text.size() || !in_range)
-    throw Error(quote(text) + " is not a number of processors from 0.01 to 4096");
-  return cpus;
-}
-
-uint64_t parse_pids(const std::string& text) { return parse_count(text, 4'000'000); }
 
 // Errors never repeat a value.
 Options environment_options(std::map<std::string, std::string>& environment) {
@@ -53,28 +41,18 @@ Options file_options(RunSpec& spec) {
                     spec.git_hooks_and_config_writable)};
 }
 
-Options limit_options(Limits& limits) {
-  return {parsed_option("timeout", "TIME", "Kills the run after this long", limits.time, parse_duration),
-          parsed_option("memory", "SIZE", "Memory, without swap [half of the machine's]", limits.memory_bytes,
-                        parse_size),
-          parsed_option("pids", "N", "Processes and threads [4096]", limits.pids, parse_pids),
-          parsed_option("cpus", "N", "Processor time, such as 1.5", limits.cpus, parse_cpus),
-          parsed_option("disk", "SIZE", "The workspace, and again the temporary folders [4G]", limits.disk_bytes,
-                        parse_size),
-          parsed_option("io", "SIZE", "Bytes a second, read and written, on each disk", limits.io_bytes_per_second,
-                        parse_size)};
-}
-
 }  // namespace
 
-RunOptions parse_run_options(const Arguments& arguments) {
-  RunOptions options;
+void parse_run_options(const Arguments& arguments, RunOptions& options) {
   RunSpec& spec = options.spec;
-  spec.id = new_run_id();
+  spec.id = random_id();
   Syntax syntax{"run [OPTIONS] -- COMMAND...",
                 "Runs a command in a sandbox whose only way out is the proxy. Exits as the command does; 124 on "
                 "timeout, 125 if Postern fails.",
-                list_options(options.sources, options.proxy.lists), Syntax::Operands::command};
+                {text_option("evidence", "FILE", "Writes the result, with what was observed, as JSON",
+                             options.evidence_file)},
+                Syntax::Operands::command};
+  syntax.add(list_options(options.sources, options.proxy.lists));
   syntax.add(tier_options(options.proxy));
   syntax.add(
       {choice_option("network", "off leaves only loopback [proxy-only]", spec.network,
@@ -83,13 +61,11 @@ RunOptions parse_run_options(const Arguments& arguments) {
   syntax.add(file_options(spec));
   syntax.add(environment_options(spec.environment));
   syntax.add(limit_options(spec.limits));
-  syntax.add(
-      {text_option("evidence", "FILE", "Writes the result, with what was observed, as JSON", options.evidence_file),
-       text_option("audit", "FILE", "Appends a record of each request", options.audit_file),
-       text_option("id", "ID", "Names the run in both [random]", spec.id),
-       profile_option(options.host.facilities.profile),
-       text_option("runtime", "NAME", "What builds the sandbox [bwrap]", options.runtime),
-       text_option("image", "REF", "For runtimes that take an image", options.image)});
+  syntax.add({text_option("audit", "FILE", "Appends a record of each request", options.audit_file),
+              text_option("id", "ID", "Names the run in its records [random]", spec.id),
+              profile_option(options.host.facilities.profile),
+              text_option("runtime", "NAME", "What builds the sandbox [bwrap]", options.runtime),
+              text_option("image", "REF", "For runtimes that take an image", options.image)});
   syntax.add(host_options(options.host));
   syntax.add(relay_options(options.proxy));
   spec.command = parse_arguments(syntax, arguments);
@@ -103,7 +79,6 @@ RunOptions parse_run_options(const Arguments& arguments) {
     throw Error("--learn cannot tell which hosts are public under --parent-resolves");
   }
   spec.environment.emplace("PATH", path_with_shares(spec.shares));
-  return options;
 }
 
 }  // namespace postern

@@ -18,6 +18,7 @@ struct RunOptions {
   std::string learn_file;
 };
 
-RunOptions parse_run_options(const Arguments& arguments);
+// If it throws, `options` has the files for the records, where they could be read.
+void parse_run_options(const Arguments& arguments, RunOptions& options);
 
 }  // namespace postern

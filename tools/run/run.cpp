@@ -3,45 +3,43 @@
 
 #include "base/file.hpp"
 #include "proxy/log_writer.hpp"
+#include "runner/bwrap/launcher.hpp"
 #include "tools/cli/output_file.hpp"
 #include "tools/commands.hpp"
 #include "tools/run/advice.hpp"
 #include "tools/run/attend.hpp"
 #include "tools/run/learn.hpp"
 #include "tools/run/options.hpp"
+#include "tools/run/own_files.hpp"
 #include "tools/run/stdio.hpp"
 
 namespace postern {
 namespace {
 
-// An earlier workload may have left a link there, to make us write or read some other file.
-void refuse_planted_link(const std::string& file, const RunSpec& spec) {
-  struct stat status {};
-  if (::lstat(file.c_str(), &status) != 0 || !S_ISLNK(status.st_mode)) return;
-  std::vector<Share> shares = spec.shares;
-  shares.push_back({spec.workspace, true});
-  for (const Share& share : shares) {
-    if (share.writable && exists(share.path) && is_within(real_path(parent_of(file)), real_path(share.path))) {
-      throw Refusal("bad_request", quote(file) + " is a symbolic link in a folder that the workload can write to");
-    }
-  }
-}
-
-// The workload must not edit the next run's allowlist, or this run's audit log.
-void guard_own_files(RunOptions& options) {
-  RunSpec& spec = options.spec;
-  spec.guarded_files = options.sources.files;
-  for (const std::string& file : {options.audit_file, options.learn_file}) {
-    if (!file.empty()) spec.guarded_files.push_back(file);
-  }
-  for (const std::string& file : spec.guarded_files) refuse_planted_link(file, spec);
-}
-
-std::optional<EgressSettings> plan_egress(const RunOptions& options) {
-  EgressSettings egress{options.proxy, load_lists(options.sources, options.proxy.lists, options.proxy.tiers), {}};
+// The workload must not edit the next run's allowlist, or this run's records.
+std::optional<EgressSettings> plan_egress(RunOptions& options) {
+  const auto read_guarded = [&](const std::string& path) {
+    guard_own_file(path, options.spec);
+    return read_file(path, ListReader::max_file_bytes);
+  };
+  EgressSettings egress{
+      options.proxy, load_lists(options.sources, options.proxy.lists, options.proxy.tiers, read_guarded), {}};
+  guard_own_file(options.audit_file, options.spec);
   if (!options.audit_file.empty()) egress.audit = open_log(options.audit_file);
   if (options.spec.network == NetworkMode::off) return std::nullopt;
   return egress;
+}
+
+void warn_of_setgid(const RunSpec& spec) {
+  std::vector<Share> shares = spec.shares;
+  shares.push_back({spec.workspace, true});
+  for (const Share& share : shares) {
+    if (struct stat status{};
+        share.writable && ::stat(share.path.c_str(), &status) == 0 && (status.st_mode & S_ISGID) != 0) {
+      say("warning: " + share.path +
+          " is setgid, and the sandbox refuses any chmod that keeps that bit, as cp -a and tar do");
+    }
+  }
 }
 
 RunResult carry_out(RunOptions& options) {
@@ -50,7 +48,8 @@ RunResult carry_out(RunOptions& options) {
     throw Refusal("runtime_unavailable", "there is no runtime " + quote(options.runtime) + "; there is bwrap");
   if (!options.image.empty())
     throw Refusal("bad_request", "the bwrap runtime takes no --image: it shows the host's /usr");
-  guard_own_files(options);
+  for (const Share& share : spec.shares) refuse_planted(share.path, spec);
+  refuse_planted(spec.workspace, spec);
   const std::optional<EgressSettings> egress = plan_egress(options);
   spec.stdio = plan_stdio();
   const Fd signals = catch_run_signals();
@@ -58,11 +57,12 @@ RunResult carry_out(RunOptions& options) {
   std::optional<Facilities> facilities;
   std::optional<BwrapLauncher> launcher;
   refusing_as(unavailable_code(spec.network), [&] {
-    facilities.emplace(options.host.facilities, find_cgroup_home(options.host.cgroup), egress);
+    facilities.emplace(options.host.facilities, find_limiters(options.host.facilities), egress);
     launcher.emplace(*facilities, options.host.bwrap);
   });
   const std::unique_ptr<Sandbox> sandbox = launcher->launch(spec);
 
+  warn_of_setgid(spec);
   const std::vector<std::string>& lacking = sandbox->evidence().degraded_reasons;
   if (!lacking.empty()) say("warning: sandbox_degraded: " + join(lacking, "; "));
   if (spec.learning_allows_public_hosts)
@@ -73,15 +73,29 @@ RunResult carry_out(RunOptions& options) {
 }  // namespace
 
 int run_command(const Arguments& arguments) {
-  RunOptions options = parse_run_options(arguments);
-  std::optional<OutputFile> evidence;
-  if (!options.evidence_file.empty()) evidence.emplace(options.evidence_file);
+  RunOptions options;
+  RunSpec& spec = options.spec;
+  std::optional<Failure> bad_flag;
+  try {
+    parse_run_options(arguments, options);
+  } catch (const Error& error) {
+    if (options.evidence_file.empty() || !is_identifier(spec.id)) throw;
+    bad_flag = {"bad_request", error.what()};
+  }
 
-  // Even a refusal is written, so that nobody takes an older file for this run's.
-  RunResult result{options.spec.id};
+  // Written before the run too, so that no older file can be taken for this run's, whatever happens.
+  RunResult result{spec.id};
+  result.error = {"run_failed", "the run has not ended, or Postern was killed"};
+  std::optional<OutputFile> evidence;
+  guard_own_file(options.evidence_file, spec);
+  if (!options.evidence_file.empty()) evidence.emplace(options.evidence_file);
+  if (evidence && !evidence->is_stream()) evidence->write(to_json(result));
+
   std::optional<LearnedList> learned;
   try {
+    if (bad_flag) throw Refusal(bad_flag->code, bad_flag->message);
     refusing_as("bad_request", [&] {
+      guard_own_file(options.learn_file, spec);
       if (!options.learn_file.empty()) learned.emplace(options.learn_file, options.proxy.lists);
       result = carry_out(options);
     });

@@ -1,82 +1,53 @@
 #include <fmt/core.h>
-#include <sys/utsname.h>
+#include <sys/stat.h>
+#include <unistd.h>
 
-#include <algorithm>
-#include <array>
-#include <boost/json/serialize.hpp>
-#include <boost/json/value.hpp>
-
-#include "proxy/audit.hpp"
+#include "base/file.hpp"
+#include "runner/gate/artifacts.hpp"
 #include "tools/cli/output_file.hpp"
 #include "tools/commands.hpp"
 #include "tools/smoke/groups.hpp"
-#include "tools/smoke/harness.hpp"
+#include "tools/smoke/tally.hpp"
+#include "tools/smoke/worker.hpp"
 
 namespace postern {
 namespace {
 
 using namespace smoke;
-namespace json = boost::json;
+using Status = Finding::Status;
 
-struct Group {
-  std::string_view name;
-  void (*checks)(const Trial&);
-};
+// Runs its checks, and returns the profile that they ran under.
+using Group = std::function<Profile(const HostSettings&, const Limiters&, const Report&)>;
 
-constexpr std::array groups{Group{"egress", check_egress}, Group{"hostile", [](const Trial& trial) {
-                                                                   check_resources(trial);
-                                                                   check_files(trial);
-                                                                   check_processes(trial);
-                                                                 }}};
-
-std::vector<Group> choose_groups(const Arguments& names) {
-  if (names.empty()) return {groups.begin(), groups.end()};
-  std::vector<Group> chosen;
-  for (const std::string& name : names) {
-    const auto* group = std::ranges::find(groups, name, &Group::name);
-    if (group == groups.end()) throw Error("there is no group " + quote(name) + "; see `postern smoke --help`");
-    chosen.push_back(*group);
-  }
-  return chosen;
+Group on_test_network(std::vector<Checks> parts) {
+  return [parts = std::move(parts)](const HostSettings& host, const Limiters& limiters, const Report& report) {
+    for (const Checks& part : parts) run_on_test_network(host, limiters, part, report);
+    return host.facilities.profile;
+  };
 }
 
-// Prints findings as they come, and keeps them for the artifact.
-struct Tally {
-  json::array checks;
-  size_t passed = 0;
-  size_t failed = 0;
-  size_t skipped = 0;
+Group find_group(const std::string& name) {
+  if (name == "egress") return on_test_network({check_egress});
+  if (name == "hostile") return on_test_network({check_resources, check_files, check_processes});
+  if (name == "worker") return run_worker_group;
+  throw Error("there is no group " + quote(name) + "; see `postern smoke --help`");
+}
 
-  void add(std::string_view group, const Finding& finding) {
-    constexpr std::array labels{"PASS", "FAIL", "SKIP"};
-    constexpr std::array tokens{"passed", "failed", "skipped"};
-    const auto status = static_cast<size_t>(finding.status);
-    const std::string detail = printable(finding.detail, 2000);
-    ++*std::array{&passed, &failed, &skipped}.at(status);
-    print(fmt::format("{}: {} {} ({})\n", labels.at(status), finding.id, finding.title, detail));
-    checks.push_back(json::object{{"group", group},
-                                  {"id", finding.id},
-                                  {"title", finding.title},
-                                  {"status", tokens.at(status)},
-                                  {"detail", detail}});
-  }
-};
+void prepare_to_record(const std::string& gate_folder) {
+  ::umask(022);  // The supervisor's user must be able to read them.
+  for (const std::string& folder : {parent_of(gate_folder), gate_folder, gate_folder + "/artifacts"})
+    make_folder(folder, 0755);
+  checked(::access((gate_folder + "/artifacts").c_str(), W_OK), "record in", gate_folder);
+}
 
-std::string artifact(const Tally& tally, const HostSettings& host) {
-  utsname system{};
-  ::uname(&system);
-  json::object hashes;
-  for (const auto& [name, hash] : hashes_in_use(host)) hashes[name] = hash;
-  return json::serialize(json::object{{"formatVersion", 1},
-                                      {"time", rfc3339(std::chrono::system_clock::now())},
-                                      {"kernel", printable(system.release)},
-                                      {"profile", token(host.facilities.profile)},
-                                      {"hashes", hashes},
-                                      {"passed", tally.passed},
-                                      {"failed", tally.failed},
-                                      {"skipped", tally.skipped},
-                                      {"checks", tally.checks}}) +
-         '\n';
+// It is sealed as it is made, so there is no moment at which it could be edited unnoticed.
+void record(const Tally& tally, const std::string& group, const std::string& gate_folder, const Hashes& hashes) {
+  const std::string artifact = tally.artifact(hashes);
+  const std::string path = artifact_path(gate_folder, group, hashes);
+  const std::string seal = seal_artifact(gate_folder, artifact);
+  OutputFile{path}.write(artifact);
+  OutputFile{path + ".sig"}.write(seal);
+  say("recorded " + path);
 }
 
 }  // namespace
@@ -85,30 +56,44 @@ int smoke_command(const Arguments& arguments) {
   HostSettings host;
   std::string json_path;
   bool no_skips = false;
+  bool records = false;
   Syntax syntax{
-      "smoke [egress|hostile]... [OPTIONS]",
-      "Attacks real sandboxes on a sealed network, with all groups or those named. Exits 1 if a check fails.",
+      "smoke [egress|hostile|worker]... [OPTIONS]",
+      "Attacks real sandboxes on a sealed network; by default egress and hostile. Exits 1 if a check fails.",
       {text_option("json", "FILE", "Also writes the findings as JSON", json_path),
+       switch_option("record", "Also records each group's findings in the gate's folder", records),
        switch_option("no-skips", "Fails a check that this host cannot make", no_skips),
        profile_option(host.facilities.profile)},
       Syntax::Operands::anywhere};
   syntax.add(host_options(host));
-  const std::vector<Group> chosen = choose_groups(parse_arguments(syntax, arguments));
+  syntax.add(service_options(host));
+  Arguments names = parse_arguments(syntax, arguments);
+  if (names.empty()) names = {"egress", "hostile"};
+  for (const std::string& name : names) find_group(name);
   std::optional<OutputFile> json_file;
   if (!json_path.empty()) json_file.emplace(json_path);
+  if (records) prepare_to_record(host.gate_folder);
 
-  const CgroupHome cgroups = find_cgroup_home(host.cgroup);
-  Tally tally;
-  for (const Group& group : chosen) {
-    run_on_test_network(host, cgroups, group.checks, [&](Finding finding) {
-      if (no_skips && finding.status == Finding::Status::skipped) finding.status = Finding::Status::failed;
-      tally.add(group.name, finding);
+  const Limiters limiters = find_limiters(host.facilities);
+  const Hashes hashes = json_file || records ? hashes_in_use(host) : Hashes{};
+  Tally all;
+  for (const std::string& name : names) {
+    Tally own;
+    own.profile = find_group(name)(host, limiters, [&](Finding finding) {
+      if (no_skips && finding.status == Status::skipped) finding.status = Status::failed;
+      print(to_line(finding));
+      own.findings.emplace_back(name, std::move(finding));
     });
+    if (!hashes.empty() && hashes_in_use(host) != hashes) throw Error("a program changed while it was being tried");
+    if (records) record(own, name, host.gate_folder, hashes);
+    all.findings.insert(all.findings.end(), own.findings.begin(), own.findings.end());
+    if (own.profile != Profile::production) all.profile = own.profile;
   }
-  if (json_file) json_file->write(artifact(tally, host));
-  if (tally.skipped > 0) print(fmt::format("{} skipped, which this host cannot check\n", tally.skipped));
-  print(fmt::format("{} passed, {} failed\n", tally.passed, tally.failed));
-  return tally.failed == 0 ? 0 : 1;
+  if (json_file) json_file->write(all.artifact(hashes));
+  if (all.count(Status::skipped) > 0)
+    print(fmt::format("{} skipped, which this host cannot check\n", all.count(Status::skipped)));
+  print(fmt::format("{} passed, {} failed\n", all.count(Status::passed), all.count(Status::failed)));
+  return all.count(Status::failed) == 0 ? 0 : 1;
 }
 
 }  // namespace postern

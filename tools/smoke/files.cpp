@@ -6,8 +6,9 @@
 #include <cstdlib>
 
 #include "base/file.hpp"
-#include "runner/confine/quota.hpp"
+#include "base/text.hpp"
 #include "runner/init/protocol.hpp"
+#include "runner/workspace.hpp"
 #include "tools/smoke/groups.hpp"
 
 namespace postern::smoke {
@@ -20,8 +21,8 @@ const std::string unwritable = "EROFS|EACCES|ENOENT";
 class Planted {
  public:
   explicit Planted(const Trial& trial) {
-    if (ManagedWorkspace::prepare(trial.state_folder).empty()) {
-      top_ = managed_.emplace(trial.state_folder, Limits{}, 0).path();
+    if (trial.quotas.problem().empty()) {
+      top_ = managed_.emplace(trial.state_folder, trial.quotas, Limits{}).path();
     } else if (::mkdtemp(top_.data()) == nullptr) {
       throw_errno("create a folder in /var/tmp");
     }
@@ -108,7 +109,7 @@ std::string link_tricks(const Trial& trial, const Planted& planted) {
 }
 
 std::string host_sockets(const Trial& trial, const Planted& planted) {
-  const std::string abstract = "@postern-smoke-" + new_run_id();
+  const std::string abstract = "@postern-smoke-" + random_id();
   const std::string readable = planted.path("/readable/socket");
   for (const std::string& socket : {planted.path("/shared/socket"), readable, abstract}) {
     trial.control("unix listen " + socket, "listening");

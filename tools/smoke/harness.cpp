@@ -6,38 +6,42 @@
 
 #include "base/channel.hpp"
 #include "base/file.hpp"
-#include "runner/embedded.hpp"
-#include "runner/hash.hpp"
+#include "runner/bwrap/launcher.hpp"
 
 namespace postern::smoke {
 namespace {
 
-void build_and_check(const HostSettings& host, const CgroupHome& cgroups, const Checks& checks,
+void build_and_check(const HostSettings& host, const Limiters& limiters, const Checks& checks,
                      const Report& report) {
   const std::string program = real_path("/proc/self/exe");
   const TestNet network;
   ::prctl(PR_SET_PDEATHSIG, SIGKILL);
   EgressSettings egress;
   egress.proxy.dns_servers = {testnet::at(testnet::router, 53)};
-  Facilities facilities{host.facilities, cgroups, std::move(egress)};
+  Facilities facilities{host.facilities, limiters, std::move(egress)};
   BwrapLauncher launcher{facilities, host.bwrap};
   const auto stop_proxy = [&] {
-    const Child& proxy = facilities.network().proxy_process();
+    const Child& proxy = facilities.network().proxy().process();
     proxy.signal(SIGKILL);
     wait_readable(proxy.ended_fd(), no_deadline);
   };
-  checks({network, launcher, program, stop_proxy, report, host.facilities.state_folder});
+  checks({network, launcher, program, stop_proxy, report, host.facilities.state_folder, limiters.quotas});
 }
 
 }  // namespace
 
-void run_on_test_network(const HostSettings& host, const CgroupHome& cgroups, const Checks& checks,
+void run_on_test_network(const HostSettings& host, const Limiters& limiters, const Checks& checks,
                          const Report& report) {
+  run_apart([&](const Report& from_apart) { build_and_check(host, limiters, checks, from_apart); }, report);
+}
+
+void run_apart(const std::function<void(const Report&)>& body, const Report& report) {
   std::pair<Channel, Channel> ends = Channel::make_pair();
   Child child = Child::fork([&] {
+    ::prctl(PR_SET_PDEATHSIG, SIGKILL);
     const Channel& parent = ends.second;
     try {
-      build_and_check(host, cgroups, checks, [&](const Finding& finding) {
+      body([&](const Finding& finding) {
         static_cast<void>(parent.send({"finding", finding.id, finding.title,
                                        std::to_string(static_cast<int>(finding.status)), finding.detail}));
       });
@@ -57,17 +61,6 @@ void run_on_test_network(const HostSettings& host, const CgroupHome& cgroups, co
   if (message && message->is("done")) return;
   report({"setup", "sandboxes can be built on a sealed network", Finding::Status::failed,
           message ? message->word(1) : "the checks were cut short"});
-}
-
-std::map<std::string, std::string> hashes_in_use(const HostSettings& host) {
-  std::map<std::string, std::string> hashes = embedded_hashes();
-  hashes["postern"] = sha256_of_file("/proc/self/exe");
-  try {
-    hashes["bubblewrap"] = sha256_of_file(find_bubblewrap(host.bwrap));
-  } catch (const Error&) {
-    // The checks say that it is missing.
-  }
-  return hashes;
 }
 
 }  // namespace postern::smoke

@@ -12,7 +12,7 @@ namespace postern::smoke {
 namespace {
 
 std::string callers_things(const Trial& trial) {
-  const std::string canary = "canary-" + new_run_id();
+  const std::string canary = "canary-" + random_id();
   checked(::setenv("POSTERN_CANARY", canary.c_str(), 1), "plant a variable");
   const Fd inheritable{
       checked(::open("/dev/null", O_RDONLY), "plant a descriptor")};  // NOLINT(*-cloexec-*): the point.

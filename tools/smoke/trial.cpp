@@ -22,7 +22,8 @@ void require(bool holds, const std::string& otherwise) {
   if (!holds) throw Error(otherwise);
 }
 
-void Trial::check(const std::string& id, const std::string& title, const std::function<std::string()>& body) const {
+void check(const Report& report, const std::string& id, const std::string& title,
+           const std::function<std::string()>& body) {
   Finding finding{id, title, Finding::Status::failed, {}};
   try {
     finding.detail = body();
@@ -50,7 +51,7 @@ void Trial::control(const std::string& order, const std::string& expected) const
 }
 
 Probe::Probe(const Trial& trial, RunSpec spec) {
-  spec.id = new_run_id();
+  spec.id = random_id();
   spec.command = {trial.program, "probe"};
   spec.shares.push_back({trial.program, false});
   spec.stdio.errors_join_output = true;

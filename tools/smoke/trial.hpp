@@ -5,6 +5,7 @@
 #include <string>
 
 #include "base/error.hpp"
+#include "runner/confine/quota.hpp"
 #include "runner/launcher.hpp"
 #include "tools/testnet/testnet.hpp"
 
@@ -25,17 +26,25 @@ class Skip : public Error {
   using Error::Error;
 };
 
+using Report = std::function<void(const Finding&)>;
+
+// Passes if `body` returns, with what it returns as the detail. A limit that cannot be had is a skip.
+void check(const Report& report, const std::string& id, const std::string& title,
+           const std::function<std::string()>& body);
+
 // What a group of checks works with.
 struct Trial {
   const TestNet& network;
   Launcher& launcher;
   std::string program;  // postern itself, which is also the probe.
   std::function<void()> stop_proxy;
-  std::function<void(const Finding&)> report;
+  Report report;
   std::string state_folder{};
+  Quotas quotas{};
 
-  // Passes if `body` returns, with what it returns as the detail. A limit that cannot be had is a skip.
-  void check(const std::string& id, const std::string& title, const std::function<std::string()>& body) const;
+  void check(const std::string& id, const std::string& title, const std::function<std::string()>& body) const {
+    smoke::check(report, id, title, body);
+  }
 
   // Carries out an order on the test network's host, in no sandbox, and fails unless it gives `expected`.
   void control(const std::string& order, const std::string& expected) const;

@@ -1,0 +1,209 @@
+#include "runner/browser/page.hpp"
+
+#include "allowlist/base64.hpp"
+#include "base/error.hpp"
+#include "base/text.hpp"
+#include "runner/shell/store.hpp"
+
+namespace postern::browser {
+namespace {
+
+using namespace std::chrono_literals;
+
+constexpr std::chrono::milliseconds default_action_time = 30s;
+
+std::chrono::milliseconds milliseconds_at(const json::value& action, std::string_view pointer,
+                                          std::chrono::milliseconds otherwise) {
+  const json::value number = at(action, pointer);
+  return number.is_number() ? std::chrono::milliseconds{number.to_number<int64_t>()} : otherwise;
+}
+
+std::string host_of(std::string_view url) {
+  if (url.find("://") == std::string_view::npos || url.starts_with("file:")) return printable(url, 60);
+  url.remove_prefix(url.find("://") + 3);
+  url = url.substr(0, url.find_first_of("/?#"));
+  return printable(url.substr(url.rfind('@') + 1));
+}
+
+// The proxy answers a refused plain request itself, with a page like any other.
+std::string refusal_in(const json::value& response) {
+  const json::value fields = at(response, "/headers");
+  if (!fields.is_object()) return {};
+  for (const auto& field : fields.get_object()) {
+    const std::string value = text_at(field.value(), "");
+    if (equal_ignoring_case(field.key(), "proxy-status") && value.starts_with("postern;"))
+      return "the proxy answered " + value;
+  }
+  return {};
+}
+
+}  // namespace
+
+Page::Page(Deadline deadline) : deadline_(deadline) {
+  browser_.emplace([this](const std::string& method, const json::value& event) { hear(method, event); }, deadline);
+  for (const char* domain : {"Page.enable", "Network.enable", "Inspector.enable"})
+    browser_->call(domain, {}, deadline);
+}
+
+void Page::hear(const std::string& method, const json::value& event) {
+  if (!browser_) return;
+  const bool is_top_frame = text_at(event, "/frameId") == browser_->page_id();
+  const bool is_document = text_at(event, "/requestId") == document_request_;
+  if (method == "Page.javascriptDialogOpening") browser_->send("Page.handleJavaScriptDialog", {{"accept", true}});
+  if (method == "Inspector.targetCrashed") throw Refusal("browser_failed", "the page has crashed");
+  if (is_top_frame && (method == "Page.frameStartedLoading" || method == "Page.frameRequestedNavigation")) {
+    is_loading_ |= method == "Page.frameStartedLoading" || text_at(event, "/disposition") == "currentTab";
+  }
+  if (is_top_frame && method == "Page.frameStoppedLoading") is_loading_ = false;
+  if (is_top_frame && method == "Page.navigatedWithinDocument") url_ = text_at(event, "/url");
+  if (is_top_frame && method == "Network.requestWillBeSent" && text_at(event, "/type") == "Document") {
+    document_request_ = text_at(event, "/requestId");
+    url_ = text_at(event, "/request/url");
+    status_.reset();
+  }
+  if (is_document && method == "Network.responseReceived") {
+    status_ = at(event, "/response/status").to_number<int64_t>();
+    if (failure_.empty()) failure_ = refusal_in(at(event, "/response"));
+    if (failure_.empty() && status_ >= 400 && !allows_error_status_)
+      failure_ = "the server answered " + std::to_string(*status_);
+  }
+  if (is_document && method == "Network.loadingFailed" && at(event, "/canceled") != true)
+    note_error(text_at(event, "/errorText"));
+}
+
+void Page::note_error(const std::string& error) {
+  // This one stands for an error status with an empty page, and the status has been judged.
+  if (failure_.empty() && !(status_ && error == "net::ERR_HTTP_RESPONSE_CODE_FAILURE")) failure_ = error;
+}
+
+// Waits for a navigation that has begun, and throws if the last one failed.
+void Page::settle() {
+  if (!browser_->listen_until([&] { return !is_loading_ || !failure_.empty(); }, deadline_))
+    failure_ = "it did not finish loading in time";
+  if (!failure_.empty())
+    throw Refusal("navigation_failed", "cannot load " + host_of(url_) + ": " + printable(failure_));
+}
+
+json::value Page::evaluate(const std::string& expression) {
+  const json::value result = browser_->call(
+      "Runtime.evaluate", {{"expression", expression}, {"returnByValue", true}, {"awaitPromise", true}}, deadline_);
+  if (at(result, "/exceptionDetails").is_null()) return at(result, "/result/value");
+  const std::string description = text_at(result, "/exceptionDetails/exception/description");
+  throw Error(description.empty() ? "the script threw " + text_at(result, "/exceptionDetails/exception/value")
+                                  : description);
+}
+
+// Waits for the action's element, and runs `body` with it as `element`.
+json::value Page::on_element(const json::value& action, const std::string& body) {
+  const std::string given = text_at(action, "/selector");
+  const std::string selector = json_string(given.empty() ? "body" : given);
+  const std::string script =
+      "(element => element && [(() => {" + body + "})()])(document.querySelector(" + selector + "))";
+  for (;;) {
+    settle();
+    if (const json::value found = evaluate(script); found.is_array()) return at(found, "/0");
+    if (Clock::now() + 100ms >= deadline_)
+      throw Refusal("action_timeout", "no element matches " + printable(selector));
+    browser_->listen_until([] { return false; }, Clock::now() + 50ms);
+  }
+}
+
+json::object Page::navigate(const json::value& action) {
+  allows_error_status_ = at(action, "/allowErrorStatus") == true;
+  url_ = text_at(action, "/url");
+  try {
+    const json::value result = browser_->call("Page.navigate", {{"url", url_}}, deadline_);
+    note_error(text_at(result, "/errorText"));
+  } catch (const Error& error) {
+    failure_ = error.what();
+  }
+  settle();
+  return {{"status", status_ ? json::value(*status_) : json::value()}, {"title", evaluate("document.title")}};
+}
+
+json::object Page::click(const json::value& action) {
+  const json::value centre =
+      on_element(action,
+                 "element.scrollIntoView({block: 'center', inline: 'center', behavior: 'instant'});"
+                 "const box = element.getClientRects()[0];"
+                 "if (!box) throw new Error('the element is not visible');"
+                 "return [box.x + box.width / 2, box.y + box.height / 2];");
+  for (const char* step : {"mousePressed", "mouseReleased"}) {
+    browser_->call(
+        "Input.dispatchMouseEvent",
+        {{"type", step}, {"x", at(centre, "/0")}, {"y", at(centre, "/1")}, {"button", "left"}, {"clickCount", 1}},
+        deadline_);
+  }
+  return {};
+}
+
+json::object Page::type(const json::value& action) {
+  on_element(
+      action,
+      "element.focus(); if (document.activeElement !== element) throw new Error('the element takes no input');");
+  const std::string text = text_at(action, "/text");
+  for (std::string_view rest = text; !rest.empty();) {
+    const bool presses_enter = rest.find('\n') != std::string_view::npos;
+    const std::string_view line = take_until(rest, '\n');
+    if (!line.empty()) browser_->call("Input.insertText", {{"text", line}}, deadline_);
+    if (!presses_enter) break;
+    browser_->call("Input.dispatchKeyEvent",
+                   {{"type", "keyDown"}, {"key", "Enter"}, {"windowsVirtualKeyCode", 13}, {"text", "\r"}},
+                   deadline_);
+    browser_->call("Input.dispatchKeyEvent", {{"type", "keyUp"}, {"key", "Enter"}, {"windowsVirtualKeyCode", 13}},
+                   deadline_);
+  }
+  return {};
+}
+
+json::object Page::screenshot(const json::value& action) {
+  json::object settings{{"format", "png"}};
+  if (at(action, "/fullPage") == true) {
+    settings["captureBeyondViewport"] = true;
+    settings["clip"] = evaluate(
+        "({x: 0, y: 0, scale: 1, width: Math.min(document.documentElement.scrollWidth, 16384),"
+        " height: Math.min(document.documentElement.scrollHeight, 16384)})");
+  }
+  const std::string png =
+      from_base64(text_at(browser_->call("Page.captureScreenshot", settings, deadline_), "/data")).value();
+  const std::string given = text_at(action, "/path");
+  const std::string path = given.empty() ? "screenshot.png" : given;
+  shell::store_file(path, [&](const Fd& file) {
+    if (!write_all(file.get(), png)) throw_errno("write", path);
+  });
+  return {{"path", path}, {"bytes", png.size()}};
+}
+
+json::object Page::act(const json::value& action) {
+  const std::string kind = text_at(action, "/type");
+  const std::chrono::milliseconds pause = milliseconds_at(action, "/ms", 0ms);
+  deadline_ = Clock::now() + pause + milliseconds_at(action, "/timeoutMs", default_action_time);
+  settle();
+  json::object said;
+  try {
+    if (kind == "navigate") said = navigate(action);
+    if (kind == "click") said = click(action);
+    if (kind == "type") said = type(action);
+    if (kind == "text") said = {{"text", on_element(action, "return element.innerText ?? element.textContent;")}};
+    if (kind == "evaluate") said = {{"value", evaluate(text_at(action, "/expression"))}};
+    if (kind == "screenshot") said = screenshot(action);
+    if (kind == "wait") browser_->listen_until([] { return false; }, Clock::now() + pause);
+    if (kind == "wait" && !text_at(action, "/selector").empty()) on_element(action, "");
+  } catch (const Error&) {
+    if (!failure_.empty()) settle();  // That is the better explanation.
+    throw;
+  }
+  // A navigation that the action set off is announced before the page's next task has run.
+  try {
+    evaluate("new Promise(done => setTimeout(done))");
+  } catch (const Refusal&) {
+    settle();
+    throw;
+  } catch (const Error&) {
+    // The page was left meanwhile.
+  }
+  settle();
+  return said;
+}
+
+}  // namespace postern::browser

@@ -1,0 +1,32 @@
+#pragma once
+
+#include <map>
+#include <string>
+
+#include "runner/facilities.hpp"
+
+namespace postern {
+
+struct BwrapSettings {
+  std::string program{};  // Empty for the system's. PATH is never searched: a workload may have written to it.
+  std::string pinned_sha256{};  // If set, any other bubblewrap is refused.
+};
+
+// What a command that starts sandboxes needs to know of this host.
+struct HostSettings {
+  FacilitySettings facilities{};
+  BwrapSettings bwrap{};
+  std::string chromium{};  // Empty for Debian's.
+  std::string gate_folder = "/etc/postern/gate";
+};
+
+// Each throws if the program is missing.
+std::string find_bubblewrap(const BwrapSettings& settings);
+std::string find_chromium(const HostSettings& host);
+
+// SHA-256 of all that a result depends on: this program, what it carries, and bubblewrap and Chromium if
+// they are there.
+using Hashes = std::map<std::string, std::string>;
+Hashes hashes_in_use(const HostSettings& host);
+
+}  // namespace postern

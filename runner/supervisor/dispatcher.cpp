@@ -1,0 +1,174 @@
+#include "runner/supervisor/dispatcher.hpp"
+
+#include <sys/eventfd.h>
+
+#include <algorithm>
+
+#include "base/error.hpp"
+#include "base/text.hpp"
+#include "proxy/log_writer.hpp"
+#include "runner/embedded.hpp"
+#include "runner/hash.hpp"
+#include "runner/supervisor/capture.hpp"
+#include "runner/supervisor/plan.hpp"
+
+namespace postern {
+namespace {
+
+using namespace std::chrono_literals;
+
+Record never_started(const Job& job, Outcome outcome, const std::string& code, const std::string& message) {
+  RunResult result{job.id, outcome};
+  result.error = {code, message};
+  return {job.capability, to_json(result)};
+}
+
+}  // namespace
+
+Dispatcher::Dispatcher(const SupervisorSettings& settings, const Limiters& limiters, const Gate& gate)
+    : settings_(settings),
+      gate_(gate),
+      records_(settings.host.facilities.state_folder + "/records", settings.result_time),
+      slots_(settings.max_runs, settings.max_queued),
+      stopping_(checked(::eventfd(0, EFD_CLOEXEC), "create an event")) {
+  EgressSettings egress;
+  egress.proxy = settings.proxy;
+  egress.audit = open_log(settings.audit_path);
+  try {
+    facilities_.emplace(settings.host.facilities, limiters, std::move(egress));
+    launcher_.emplace(*facilities_, settings.host.bwrap);
+  } catch (const Error& error) {
+    problem_ = error.what();
+  }
+  workspaces_.emplace(settings.host.facilities.state_folder, limiters.quotas, settings.ceilings,
+                      settings.max_workspaces);
+}
+
+void Dispatcher::stop() const { ::eventfd_write(stopping_.get(), 1); }
+
+void Dispatcher::serve(const Channel& worker) {
+  std::optional<Answer> reply;
+  try {
+    const std::optional<Message> order = worker.receive(Clock::now() + 30s);
+    if (order)
+      reply =
+          refusing_as("supervisor_failed", [&] { return order->is("run") ? run(worker, *order) : answer(*order); });
+  } catch (const Refusal& refusal) {
+    reply = {"refused", refusal.code(), refusal.what()};
+  }
+  if (reply) static_cast<void>(worker.send(*reply));
+}
+
+Dispatcher::Answer Dispatcher::answer(const Message& order) {
+  if (order.is("health")) return {"health", to_json(gate_.judge(order.word(1)))};
+  const std::string& name = order.word(order_header_words);
+  if (order.is("get")) return records_.find(name);
+  if (order.is("cancel")) return records_.cancel(name);
+  if (!order.is("remove-workspace")) throw Error("there is no order " + quote(order.word(0)));
+  workspaces_->remove(name);
+  return {"done"};
+}
+
+void Dispatcher::require_open_gate(const Message& order) const {
+  if (settings_.host.facilities.profile != Profile::production) {
+    if (order.word(2) == "production")
+      throw Refusal("no_go", "the dev profile serves only a worker that listens on loopback");
+  } else if (!settings_.dispatches_past_the_gate) {
+    const std::vector<std::string> reasons = gate_.judge(order.word(1)).no_go_reasons();
+    if (!reasons.empty()) throw Refusal("no_go", "nothing is run while /health says NO_GO: " + join(reasons, "; "));
+  }
+}
+
+// False if the run was cancelled meanwhile.
+bool Dispatcher::wait_in_queue(Slots::Ticket& ticket, const std::vector<int>& stops) const {
+  const Deadline give_up = Clock::now() + settings_.queue_time;
+  for (bool has_slot = false;; has_slot = ticket.wait_for_slot(Clock::now() + 50ms)) {
+    if (std::ranges::any_of(stops, [](int stop) { return wait_readable(stop, Clock::now()); })) return false;
+    if (has_slot) return true;
+    if (Clock::now() > give_up)
+      throw Refusal("queue_full", "the run waited longer than --queue-timeout; try again later");
+  }
+}
+
+// The last answer, unless it has been given already.
+std::optional<Dispatcher::Answer> Dispatcher::run(const Channel& worker, const Message& order) {
+  const Job job = job_from(order);
+  require_open_gate(order);
+  RunSpec spec = plan_run(job, settings_);
+  if (!launcher_) throw Refusal(unavailable_code(job.network), problem_);
+  if (job.network == NetworkMode::proxy_only || !job.allow.empty()) proxy()->vet(job.allow);
+  if (job.capability == "get") workspaces_->require(job.workspace);
+
+  Answer known;
+  const std::unique_ptr<Records::Entry> entry = records_.claim(job, known);
+  if (!entry) return known;
+  std::optional<Slots::Ticket> ticket{std::in_place, slots_};
+
+  const bool is_detached = job.delivery == Job::Delivery::detached;
+  std::vector<int> stops{entry->cancel_fd(), stopping_.get()};
+  if (!is_detached) stops.push_back(worker.fd());
+  bool was_answered = false;
+  const auto let_go = [&](const char* state) {
+    if (is_detached && !std::exchange(was_answered, true)) static_cast<void>(worker.send({"state", job.id, state}));
+  };
+  const bool is_queued = !ticket->wait_for_slot(Clock::now());
+  if (is_queued) let_go("queued");
+
+  Record record = never_started(job, Outcome::cancelled, "cancelled", "the run was cancelled before it started");
+  bool has_started = false;
+  try {
+    refusing_as("supervisor_failed", [&] {
+      if (!wait_in_queue(*ticket, stops)) return;
+      if (is_queued) require_open_gate(order);
+      record = carry_out(worker, job, std::move(spec), stops, [&] {
+        has_started = true;
+        entry->set_running();
+        let_go("running");
+      });
+    });
+  } catch (const Refusal& refusal) {
+    if (!was_answered && !has_started) throw;
+    record = never_started(job, has_started ? Outcome::cancelled : Outcome::failed_to_start, refusal.code(),
+                           refusal.what());
+  }
+  ticket.reset();
+  std::optional<Answer> last = was_answered ? std::nullopt : std::optional{to_words(record)};
+  if (!job.moves_files()) entry->finish(std::move(record));
+  return last;
+}
+
+Record Dispatcher::carry_out(const Channel& worker, const Job& job, RunSpec spec, const std::vector<int>& stops,
+                             const std::function<void()>& on_start) {
+  Workspaces::Use workspace;
+  if (!job.workspace.empty()) workspace = workspaces_->use(job.workspace, spec.limits);
+  spec.workspace = workspace.path;
+  spec.workspace_is_managed = true;
+  const std::unique_ptr<Sandbox> sandbox = launcher_->launch(spec);
+  on_start();
+
+  Streams streams = sandbox->take_streams();
+  std::vector<Fd> handed_over;
+  if (job.delivery == Job::Delivery::streamed_input) handed_over.push_back(std::move(streams.input));
+  if (job.delivery == Job::Delivery::streamed_output) {
+    handed_over.push_back(std::move(streams.output));
+    handed_over.push_back(std::move(streams.errors));
+  }
+  std::vector<int> descriptors;
+  for (const Fd& stream : handed_over) descriptors.push_back(stream.get());
+  if (!descriptors.empty()) static_cast<void>(worker.send({"started"}, descriptors));
+  handed_over.clear();
+
+  Record record{job.capability, {}};
+  RunResult result = capture(*sandbox, std::move(streams), job.input, settings_.max_output_bytes, stops, record);
+  Evidence& evidence = result.evidence.value();
+  if (evidence.profile != Profile::production)
+    evidence.degraded_reasons.emplace_back("dev_profile: the supervisor dispatches without the gate");
+  const bool used_browser = job.capability == "browser_action";
+  const char* helper = used_browser ? "browserAdapter" : "capabilityShell";
+  evidence.hashes[helper] = service_hashes().at(helper);
+  if (used_browser) evidence.hashes["chromium"] = sha256_of_file(find_chromium(settings_.host));
+  record.result = to_json(result);
+  return record;
+}
+
+}  // namespace postern

@@ -1,0 +1,51 @@
+#pragma once
+
+#include <memory>
+#include <optional>
+
+#include "runner/bwrap/launcher.hpp"
+#include "runner/gate/gate.hpp"
+#include "runner/supervisor/records.hpp"
+#include "runner/supervisor/settings.hpp"
+#include "runner/supervisor/slots.hpp"
+#include "runner/supervisor/workspaces.hpp"
+
+namespace postern {
+
+// Answers the worker's orders. Each has a thread of its own.
+class Dispatcher {
+ public:
+  // Does to the process what a Network does. If no sandbox can be built here, each run is refused with the cause.
+  Dispatcher(const SupervisorSettings& settings, const Limiters& limiters, const Gate& gate);
+
+  void serve(const Channel& worker);
+
+  // Cancels every run, now and from now on.
+  void stop() const;
+
+  Records& records() { return records_; }
+  ProxyProcess* proxy() { return launcher_ ? &facilities_->network().proxy() : nullptr; }
+  const std::string& problem() const { return problem_; }
+
+ private:
+  using Answer = Records::Answer;
+
+  Answer answer(const Message& order);
+  void require_open_gate(const Message& order) const;
+  std::optional<Answer> run(const Channel& worker, const Message& order);
+  bool wait_in_queue(Slots::Ticket& ticket, const std::vector<int>& stops) const;
+  Record carry_out(const Channel& worker, const Job& job, RunSpec spec, const std::vector<int>& stops,
+                   const std::function<void()>& on_start);
+
+  const SupervisorSettings& settings_;
+  const Gate& gate_;
+  std::string problem_;
+  std::optional<Facilities> facilities_;
+  std::optional<BwrapLauncher> launcher_;
+  std::optional<Workspaces> workspaces_;
+  Records records_;
+  Slots slots_;
+  Fd stopping_;
+};
+
+}  // namespace postern

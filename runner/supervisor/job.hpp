@@ -1,0 +1,69 @@
+#pragma once
+
+#include <map>
+#include <string>
+#include <vector>
+
+#include "base/channel.hpp"
+#include "runner/spec.hpp"
+
+// What the worker and the supervisor say to each other: one order for each connection, as plain words.
+// The worker has parsed the caller's bytes. The supervisor checks these words again, and parses no more.
+//
+//   ORDER  = KIND WORKER_SHA256 production|any WORD...      "production" refuses the dev profile
+//   health                  ->  health JSON
+//   run JOB...              ->  [started + streams], and then as for get
+//   get ID, cancel ID       ->  state ID queued|running, or: result RECORD...
+//   remove-workspace NAME   ->  done
+//   any of these            ->  refused CODE MESSAGE
+//
+// Closing the connection cancels a run that is not detached.
+
+namespace postern {
+
+inline constexpr const char* default_supervisor_socket = "/run/postern/supervisor.sock";
+inline constexpr size_t order_header_words = 3;
+
+struct Job {
+  static constexpr size_t max_rules = 1000;
+
+  enum class Delivery {
+    captured,         // The result holds the output.
+    detached,         // The same, but it is fetched later.
+    streamed_output,  // The worker is handed the output and the errors.
+    streamed_input,   // The worker is handed the input.
+  };
+
+  std::string id;
+  bool id_is_callers = false;
+  std::string capability;  // One of the API's, or "put", "unpack" and "get" for the file routes.
+  std::vector<std::string> arguments{};
+  std::string workspace{};
+  NetworkMode network = NetworkMode::off;
+  std::vector<std::string> allow{};
+  std::map<std::string, std::string> environment{};
+  Limits limits{};
+  std::string input{};
+  Delivery delivery = Delivery::captured;
+
+  bool moves_files() const { return capability == "put" || capability == "unpack" || capability == "get"; }
+};
+
+std::vector<std::string> to_words(const Job& job);
+Job job_from(const Message& order);
+
+// A run that has ended.
+struct Record {
+  std::string capability;
+  std::string result;  // JSON.
+  std::string output{};
+  std::string errors{};
+  bool output_cut = false;
+  bool errors_cut = false;
+  bool has_output = false;  // Not if it was streamed, or is no longer kept.
+};
+
+std::vector<std::string> to_words(const Record& record);
+Record record_from(Message& answer);
+
+}  // namespace postern

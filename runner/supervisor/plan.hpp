@@ -1,0 +1,14 @@
+#pragma once
+
+#include "runner/supervisor/settings.hpp"
+
+namespace postern {
+
+// The run that carries out a job, but for its named workspace. Throws a Refusal if the job asks for a
+// program that the operator does not offer, or for more than a ceiling.
+RunSpec plan_run(const Job& job, const SupervisorSettings& settings);
+
+// Adds Chromium and its adapter, and makes the adapter the command. Throws if Chromium is missing.
+void plan_browser(RunSpec& spec, const HostSettings& host);
+
+}  // namespace postern

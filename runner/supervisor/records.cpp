@@ -1,0 +1,163 @@
+#include "runner/supervisor/records.hpp"
+
+#include <fcntl.h>
+#include <sys/eventfd.h>
+#include <unistd.h>
+
+#include <cstdio>
+
+#include "base/error.hpp"
+#include "base/file.hpp"
+#include "base/text.hpp"
+#include "runner/hash.hpp"
+
+// A file is named for its run. It has the lines "postern-record 1" and the job's digest, and once the run
+// has ended, its capability and its result.
+
+namespace postern {
+namespace {
+
+constexpr std::string_view file_header = "postern-record 1";
+constexpr size_t max_file_bytes = size_t{64} << 20;
+
+// Of what the job does. Not of its variables, which may be secret, and may be new on each try.
+std::string digest_of(Job job) {
+  job.environment.clear();
+  job.id_is_callers = true;
+  job.delivery = Job::Delivery::captured;
+  std::string text;
+  for (const std::string& word : to_words(job)) text += std::to_string(word.size()) + ':' + word;
+  return sha256(text);
+}
+
+size_t size_of(const Record& record) {
+  return record.result.size() + record.output.size() + record.errors.size() + 512;
+}
+
+}  // namespace
+
+Records::Records(std::string folder, std::chrono::milliseconds keep_time)
+    : folder_(std::move(folder)), keep_time_(keep_time) {
+  make_folder(folder_, 0700);
+}
+
+Records::Entry::Entry(Records& records, const Job& job, std::string digest)
+    : records_(records),
+      id_(job.id),
+      digest_(std::move(digest)),
+      is_durable_(job.id_is_callers || job.delivery == Job::Delivery::detached),
+      cancel_(checked(::eventfd(0, EFD_CLOEXEC), "create an event")) {}
+
+Records::Entry::~Entry() {
+  if (is_finished_) return;
+  const std::lock_guard lock{records_.mutex_};
+  if (is_durable_ && !is_running_) ::unlink((records_.folder_ + '/' + id_).c_str());
+  records_.live_.erase(id_);
+  records_.ended_.notify_all();
+}
+
+void Records::Entry::set_running() {
+  const std::lock_guard lock{records_.mutex_};
+  is_running_ = true;
+}
+
+void Records::Entry::finish(Record record) {
+  try {
+    if (is_durable_) records_.write_file(*this, &record);
+  } catch (const Error&) {
+    // The id stays on disk, and the result in memory.
+  }
+  const std::lock_guard lock{records_.mutex_};
+  records_.bytes_ += size_of(record);
+  records_.kept_[id_] = {digest_, std::move(record), Clock::now() + records_.keep_time_};
+  records_.oldest_first_.push_back(id_);
+  while (records_.bytes_ > max_bytes_in_memory) records_.drop_oldest();
+  records_.live_.erase(id_);
+  is_finished_ = true;
+  records_.ended_.notify_all();
+}
+
+void Records::write_file(const Entry& entry, const Record* record) const {
+  const std::string draft = folder_ + "/." + entry.id_;
+  const Fd file = open_file(draft, O_WRONLY | O_CREAT | O_TRUNC, 0600);
+  const std::string text = join({std::string(file_header), entry.digest_,
+                                 record != nullptr ? record->capability + '\n' + record->result : ""},
+                                "\n");
+  if (!write_all(file.get(), text) || ::fsync(file.get()) != 0) throw_errno("write", draft);
+  checked(::rename(draft.c_str(), (folder_ + '/' + entry.id_).c_str()), "write", draft);
+  if (record == nullptr) ::fsync(open_file(folder_, O_RDONLY | O_DIRECTORY).get());
+}
+
+std::optional<Records::Answer> Records::look_up(const std::string& id, const std::string* digest) const {
+  const auto require_same = [&](std::string_view known) {
+    if (digest != nullptr && *digest != known)
+      throw Refusal("id_conflict", "id: " + quote(id) + " belongs to another request");
+  };
+  if (!is_identifier(id)) throw Refusal("bad_request", "id: " + quote(id) + " is not a run id");
+  if (const auto live = live_.find(id); live != live_.end()) {
+    require_same(live->second->digest_);
+    return Answer{"state", id, live->second->is_running_ ? "running" : "queued"};
+  }
+  if (const auto kept = kept_.find(id); kept != kept_.end()) {
+    require_same(kept->second.digest);
+    return to_words(kept->second.record);
+  }
+  if (!exists(folder_ + '/' + id)) return std::nullopt;
+  const std::string text = read_file(folder_ + '/' + id, max_file_bytes);
+  const std::vector<std::string_view> lines = split(text, "\n");
+  if (lines.size() < 4 || lines[0] != file_header) {
+    throw Refusal("run_lost",
+                  "the supervisor stopped during the run " + quote(id) + ", which is dead and is not run again");
+  }
+  require_same(lines[1]);
+  return to_words(Record{std::string(lines[2]), std::string(lines[3])});
+}
+
+std::unique_ptr<Records::Entry> Records::claim(const Job& job, Answer& known) {
+  std::string digest = digest_of(job);
+  std::unique_lock lock{mutex_};
+  if (std::optional<Answer> answer = look_up(job.id, &digest)) {
+    known = std::move(*answer);
+    return nullptr;
+  }
+  auto entry = std::make_unique<Entry>(*this, job, std::move(digest));
+  live_[job.id] = entry.get();
+  lock.unlock();
+  if (entry->is_durable_) write_file(*entry, nullptr);
+  return entry;
+}
+
+Records::Answer Records::find(const std::string& id) {
+  const std::lock_guard lock{mutex_};
+  std::optional<Answer> answer = look_up(id, nullptr);
+  if (!answer) throw Refusal("not_found", "id: no run " + quote(id) + " is known");
+  return std::move(*answer);
+}
+
+Records::Answer Records::cancel(const std::string& id) {
+  std::unique_lock lock{mutex_};
+  if (const auto live = live_.find(id); live != live_.end()) ::eventfd_write(live->second->cancel_fd(), 1);
+  ended_.wait_for(lock, std::chrono::seconds{45}, [&] { return !live_.contains(id); });
+  lock.unlock();
+  return find(id);
+}
+
+void Records::drop_oldest() {
+  bytes_ -= size_of(kept_.at(oldest_first_.front()).record);
+  kept_.erase(oldest_first_.front());
+  oldest_first_.pop_front();
+}
+
+void Records::forget_old() {
+  const auto too_old = std::chrono::system_clock::now() - keep_time_;
+  for (const std::string& name : list_folder(folder_)) {
+    const std::string path = folder_ + '/' + name;
+    const std::lock_guard lock{mutex_};
+    if (const auto stamp = stamp_of(path); stamp && stamp->modified < too_old && !live_.contains(name))
+      ::unlink(path.c_str());
+  }
+  const std::lock_guard lock{mutex_};
+  while (!oldest_first_.empty() && kept_.at(oldest_first_.front()).expires <= Clock::now()) drop_oldest();
+}
+
+}  // namespace postern

@@ -1,0 +1,43 @@
+#pragma once
+
+#include <condition_variable>
+#include <list>
+#include <mutex>
+
+#include "base/fd.hpp"
+
+namespace postern {
+
+// Lets a stated number of runs go on at once, and a stated number wait, first come first served.
+class Slots {
+ public:
+  Slots(size_t running, size_t waiting) : most_running_(running), most_waiting_(waiting) {}
+
+  // A place in the queue, and in time a slot.
+  class Ticket {
+   public:
+    explicit Ticket(Slots& slots);  // Throws a Refusal if the queue is full.
+    Ticket(const Ticket&) = delete;
+    Ticket& operator=(const Ticket&) = delete;
+    ~Ticket();
+
+    bool wait_for_slot(Deadline deadline);
+
+   private:
+    friend class Slots;
+    Slots& slots_;
+    bool has_slot_ = false;
+  };
+
+ private:
+  void hand_out();
+
+  size_t most_running_;
+  size_t most_waiting_;
+  std::mutex mutex_;
+  std::condition_variable handed_out_;
+  size_t running_ = 0;
+  std::list<Ticket*> waiting_;
+};
+
+}  // namespace postern

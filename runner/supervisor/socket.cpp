@@ -1,0 +1,71 @@
+#include "runner/supervisor/socket.hpp"
+
+#include <sys/socket.h>
+#include <sys/stat.h>
+#include <sys/un.h>
+#include <unistd.h>
+
+#include <cerrno>
+
+#include "base/error.hpp"
+#include "base/file.hpp"
+
+namespace postern {
+namespace {
+
+// Makes a socket, and calls `step`, which is bind or connect, with the path.
+Fd socket_at(const std::string& path, int (*step)(int, const sockaddr*, socklen_t), std::string_view action) {
+  sockaddr_un address{AF_UNIX, {}};
+  if (path.size() >= sizeof address.sun_path) throw Error("the socket's path is longer than 107 bytes");
+  path.copy(address.sun_path, path.size());
+  Fd socket{checked(::socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0), "create a socket")};
+  const timeval patience{30, 0};  // For a peer that does not accept, or does not read.
+  ::setsockopt(socket.get(), SOL_SOCKET, SO_SNDTIMEO, &patience, sizeof patience);
+  checked(::fchmod(socket.get(), 0600), "set a socket's mode");  // bind gives the file this mode.
+  checked(step(socket.get(), reinterpret_cast<const sockaddr*>(&address), sizeof address), action, path);
+  return socket;
+}
+
+bool is_own_user(const Fd& socket) {
+  ucred peer{};
+  socklen_t size = sizeof peer;
+  return ::getsockopt(socket.get(), SOL_SOCKET, SO_PEERCRED, &peer, &size) == 0 && peer.uid == ::geteuid();
+}
+
+}  // namespace
+
+SupervisorSocket::SupervisorSocket(std::string path) : path_(std::move(path)) {
+  make_folder(parent_of(path_), 0755);
+  if (struct stat status{}; ::lstat(path_.c_str(), &status) == 0) {
+    if (!S_ISSOCK(status.st_mode)) throw Error(path_ + " exists, and is not a socket");
+    try {
+      socket_at(path_, ::connect, "try");
+      throw Error("a supervisor is listening on " + path_ + " already");
+    } catch (const SystemError& error) {
+      if (error.number() != ECONNREFUSED) throw;
+    }
+    ::unlink(path_.c_str());
+  }
+  listener_ = socket_at(path_, ::bind, "listen on");
+  checked(::listen(listener_.get(), SOMAXCONN), "listen on", path_);
+}
+
+SupervisorSocket::~SupervisorSocket() { ::unlink(path_.c_str()); }
+
+std::optional<Channel> SupervisorSocket::accept() const {
+  Fd socket{::accept4(listener_.get(), nullptr, nullptr, SOCK_CLOEXEC)};
+  if (!socket || !is_own_user(socket)) return std::nullopt;
+  const timeval patience{30, 0};
+  ::setsockopt(socket.get(), SOL_SOCKET, SO_SNDTIMEO, &patience, sizeof patience);
+  return Channel{std::move(socket)};
+}
+
+Channel connect_to_supervisor(const std::string& path) {
+  return refusing_as("supervisor_unavailable", [&] {
+    Fd socket = socket_at(path, ::connect, "reach the supervisor at");
+    if (!is_own_user(socket)) throw Error("the supervisor at " + path + " is another user's");
+    return Channel{std::move(socket)};
+  });
+}
+
+}  // namespace postern

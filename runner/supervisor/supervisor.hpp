@@ -1,0 +1,16 @@
+#pragma once
+
+#include <functional>
+
+#include "runner/gate/gate.hpp"
+#include "runner/supervisor/settings.hpp"
+
+namespace postern {
+
+using HostProbes = std::function<std::vector<Primitive>(const HostSettings&, const Limiters&)>;
+
+// `postern supervisor`: serves until SIGTERM or SIGINT, then cancels its runs and returns. Throws if it
+// cannot start, or loses its proxy. The process must not have started a thread.
+void run_supervisor(const SupervisorSettings& settings, const Limiters& limiters, const HostProbes& probes);
+
+}  // namespace postern

@@ -1,0 +1,44 @@
+#pragma once
+
+#include <map>
+#include <memory>
+#include <mutex>
+#include <set>
+#include <string>
+
+#include "runner/confine/quota.hpp"
+
+namespace postern {
+
+// The named workspaces, which last until they are removed. Any thread may call this.
+class Workspaces {
+ public:
+  Workspaces(const std::string& state_folder, Quotas quotas, const Limits& ceilings, size_t most);
+
+  // Keeps a workspace from being removed, and its quota at no more than the run asked for.
+  struct Use {
+    std::string path;
+    std::shared_ptr<void> hold;
+  };
+
+  // Makes it if need be. Throws a Refusal if there are too many.
+  Use use(const std::string& name, const Limits& limits);
+
+  // These throw a Refusal if there is no such workspace; remove also if it is in use.
+  void require(const std::string& name) const;
+  void remove(const std::string& name);
+
+ private:
+  std::string holder_of(const std::string& name) const;
+  void apply_quota(const std::string& name);
+
+  std::string state_folder_;
+  Quotas quotas_;
+  Limits ceilings_;
+  size_t most_;
+  std::mutex turn_;
+  size_t count_ = 0;
+  std::map<std::string, std::multiset<uint64_t>> disk_limits_in_use_;
+};
+
+}  // namespace postern

@@ -1,0 +1,35 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "runner/worker/exchange.hpp"
+#include "runner/worker/result.hpp"
+
+namespace postern {
+
+// How this worker reaches its supervisor.
+struct SupervisorLink {
+  std::string socket;
+  std::string own_hash;
+  bool production_only = false;  // Since it listens beyond loopback.
+};
+
+// One order to the supervisor. Dropping it cancels a run that is not detached.
+class Order {
+ public:
+  Order(const SupervisorLink& link, const std::string& kind, const std::vector<std::string>& words);
+
+  // The next answer. Throws the supervisor's Refusal, or `supervisor_unavailable`; and PeerGone if the
+  // client at `client_fd` hangs up first.
+  Message next(int client_fd, Deadline deadline = no_deadline) const;
+
+ private:
+  Channel channel_;
+};
+
+// Waits until one of `descriptors` is ready for `events`, and gives its index. Throws PeerGone if the
+// client hangs up first, and a Refusal at the deadline.
+size_t await_any(const std::vector<int>& descriptors, short events, int client_fd, Deadline deadline = no_deadline);
+
+}  // namespace postern

@@ -1,0 +1,29 @@
+#pragma once
+
+#include <string>
+
+#include "runner/worker/order.hpp"
+
+// The routes of conf/openapi.json. Each responds, or throws a Refusal.
+
+namespace postern {
+
+inline constexpr std::chrono::seconds supervisor_time{60};  // For an order that waits for no run.
+
+struct Call {
+  Exchange& exchange;
+  const SupervisorLink& supervisor;
+  std::string name{};    // Of the run or the workspace.
+  std::string path{};    // Within the workspace, as it was written.
+  std::string format{};  // From the query.
+};
+
+void get_health(const Call& call);
+void post_run(const Call& call);
+void get_run(const Call& call);
+void delete_run(const Call& call);
+void put_file(const Call& call);
+void get_file(const Call& call);
+void delete_workspace(const Call& call);
+
+}  // namespace postern

@@ -1,0 +1,66 @@
+#include "tests/service/service.hpp"
+
+namespace postern::test {
+namespace {
+
+std::string browsing(const std::string& actions) {
+  return R"("capability": "browser_action", "workspace": "w", "network": "proxy-only", "allow": ["example.test"], "actions": [)" +
+         actions + ']';
+}
+
+const std::string open_page = R"({"type": "navigate", "url": "http://example.test/page.html"}, )";
+
+void publish_page() {
+  const Ran ran = shell(R"html(echo '<title>Page</title><h1 id=out>Hello</h1><form action=/><input name=q></form>
+    <button onclick="setTimeout(() => out.outerHTML = `<h1 id=late>Got ${document.forms[0].q.value}</h1>`, 100); alert(1)">Go</button>
+    <a href=http://linked.test/>away</a><img src=http://169.254.169.254/>' >page.html
+    echo '<script>location = "https://moved.test/"</script>' >moved.html)html",
+                        network().folder() + "/files");
+  REQUIRE(ran.status == 0);
+}
+
+}  // namespace
+
+TEST_CASE("the browser carries out each kind of action") {
+  publish_page();
+  Service service;
+  const std::string result =
+      service.run(browsing(open_page + R"json({"type": "type", "selector": "input", "text": "ü"},
+      {"type": "click", "selector": "button"}, {"type": "wait", "selector": "#late"}, {"type": "text", "selector": "h1"},
+      {"type": "evaluate", "expression": "Promise.resolve({n: 6 * 7, half: '\\ud800'})"}, {"type": "screenshot", "path": "shots/a.png"},
+      {"type": "type", "selector": "input", "text": "\n"}, {"type": "text"})json"));
+  INFO(result);
+  CHECK(field(result, "/exitCode") == "0");
+  CHECK(field(result, "/actions/0/title") == "Page");
+  CHECK(field(result, "/actions/4/text") == "Got ü");
+  CHECK(field(result, "/actions/5/value/n") == "42");
+  CHECK(field(result, "/actions/8/text") == Has{"hello from example.test"});
+  CHECK(field(result, "/evidence/network/refused") ==
+        Has{R"("host":"169.254.169.254","port":80,"reason":"ssrf_floor")"});
+  CHECK(service.call("GET", "/v1/workspaces/w/files/shots/a.png").body.starts_with("\x89PNG"));
+}
+
+TEST_CASE("a refused or failed navigation is a failure that names the host, however it began") {
+  publish_page();
+  Service service;
+  const auto to = [](const std::string& url) { return R"({"type": "navigate", "url": ")" + url + "\"}, "; };
+  for (const auto& row : std::vector<std::pair<std::string, std::string>>{
+           {to("http://other.test/"), "cannot load other.test: the proxy answered"},
+           {to("https://other.test/"), "cannot load other.test: net::ERR_TUNNEL"},
+           {to("http://localhost:8081/"), "cannot load localhost:8081: the proxy answered"},
+           {to("http://example.test/none"), "cannot load example.test: the server answered 404"},
+           {to("http://example.test/moved.html"), "cannot load moved.test"},
+           {open_page + R"({"type": "click", "selector": "a"}, )", "cannot load linked.test"},
+           {open_page + R"({"type": "click", "selector": "#none", "timeoutMs": 1500}, )", "no element matches"},
+           {R"({"type": "evaluate", "expression": "nothing.here"}, )", "ReferenceError"}}) {
+    const std::string result = service.run(browsing(row.first + R"({"type": "text"})"));
+    CHECK(field(result, "/exitCode") == "1");
+    CHECK(field(result, "/error/message") == Has{row.second});
+    CHECK(field(result, "/actions") != Has{R"("text":)"});
+  }
+  CHECK(field(service.run(
+                  browsing(R"({"type": "navigate", "url": "http://example.test/none", "allowErrorStatus": true})")),
+              "/actions/0/status") == "404");
+}
+
+}  // namespace postern::test
