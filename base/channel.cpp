@@ -66,12 +66,10 @@ uint64_t Message::number(size_t index) const {
 }
 
 std::pair<Channel, Channel> Channel::make_pair() {
-  std::array<int, 2> ends{};
-  checked(::socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends.data()), "create a socket pair");
-  std::pair pair{Channel{Fd{ends[0]}}, Channel{Fd{ends[1]}}};
+  auto [first, second] = make_socket_pair();
   const int on = 1;
-  for (const int end : ends) checked(::setsockopt(end, SOL_SOCKET, SO_PASSCRED, &on, sizeof on), "ask for senders");
-  return pair;
+  checked(::setsockopt(first.get(), SOL_SOCKET, SO_PASSCRED, &on, sizeof on), "ask for senders");
+  return {Channel{std::move(first)}, Channel{std::move(second)}};
 }
 
 bool Channel::send(const std::vector<std::string>& words, const std::vector<int>& descriptors) const {
@@ -122,7 +120,7 @@ bool Channel::receive_exactly(std::string& bytes, size_t size, Message& message,
     header.msg_control = control.bytes.data();
     header.msg_controllen = control.bytes.size();
     const ssize_t got = ::recvmsg(fd(), &header, MSG_CMSG_CLOEXEC);
-    if (got < 0 && errno == EINTR) continue;
+    if (got < 0 && (errno == EINTR || errno == EAGAIN)) continue;
     if (got == 0 || (got < 0 && errno == ECONNRESET)) return false;
     have += static_cast<size_t>(checked(got, "receive an internal message"));
     take_attachments(header, message);

@@ -29,6 +29,7 @@ class Channel {
   static constexpr size_t max_message_bytes = size_t{64} << 20;
   static constexpr size_t max_descriptors = 8;
 
+  // Only the first end learns who sends: gVisor cannot read from one that does.
   static std::pair<Channel, Channel> make_pair();
   explicit Channel(Fd socket) : socket_(std::move(socket)) {}
 

@@ -12,6 +12,9 @@ using Clock = std::chrono::steady_clock;
 using Deadline = Clock::time_point;
 inline constexpr Deadline no_deadline = Deadline::max();
 
+// For close_range. gVisor takes no higher number.
+inline constexpr unsigned last_descriptor = 0x7fffffff;
+
 // An owned file descriptor.
 class Fd {
  public:
@@ -47,6 +50,7 @@ struct Pipe {
   Fd write;
 };
 Pipe make_pipe();
+std::pair<Fd, Fd> make_socket_pair();
 
 Fd duplicate(int fd);
 

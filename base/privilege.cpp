@@ -63,4 +63,14 @@ void drop_capabilities(uint64_t kept) {
   checked(::syscall(SYS_capset, &capabilities.header, capabilities.halves.data()), "drop capabilities");
 }
 
+void pass_on_capabilities() {
+  Capabilities capabilities;
+  for (auto& half : capabilities.halves) half.inheritable = half.permitted;
+  checked(::syscall(SYS_capset, &capabilities.header, capabilities.halves.data()), "pass on capabilities");
+  for (int capability = 0; capability <= CAP_LAST_CAP; ++capability) {
+    if (has_capability(capability))
+      checked(::prctl(PR_CAP_AMBIENT, PR_CAP_AMBIENT_RAISE, capability, 0, 0), "pass on a capability");
+  }
+}
+
 }  // namespace postern

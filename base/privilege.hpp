@@ -20,4 +20,7 @@ void become_user(uid_t user, gid_t group);
 // Gives up every capability but those in the mask `kept`, and every way to gain one by exec.
 void drop_capabilities(uint64_t kept = 0);
 
+// Lets the next program have the capabilities that this process has.
+void pass_on_capabilities();
+
 }  // namespace postern

@@ -104,7 +104,7 @@ void keep_only_descriptors(std::vector<int> descriptors) {
   for (int& fd : descriptors) fd = checked(::fcntl(fd, F_DUPFD_CLOEXEC, count), "duplicate a descriptor");
   int number = 0;
   for (const int fd : descriptors) checked(::dup2(fd, number++), "renumber a descriptor");
-  checked(::close_range(static_cast<unsigned>(count), ~0U, 0), "close inherited descriptors");
+  checked(::close_range(static_cast<unsigned>(count), last_descriptor, 0), "close inherited descriptors");
 }
 
 void reset_signals() {

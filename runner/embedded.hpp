@@ -10,11 +10,12 @@
 namespace postern {
 
 std::string_view sandbox_init_program();
+std::string_view statx_shim_library();
 
 // Classic BPF, in the order of installation.
 std::array<std::string_view, 2> seccomp_programs();
 
-// SHA-256 of those and of the policy's text, by their names in the evidence.
+// SHA-256 of sandbox-init, of those and of the policy's text, by their names in the evidence.
 const std::map<std::string, std::string>& embedded_hashes();
 
 // For the supervisor and the worker.

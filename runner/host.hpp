@@ -3,6 +3,7 @@
 #include <map>
 #include <string>
 
+#include "base/process.hpp"
 #include "runner/facilities.hpp"
 
 namespace postern {
@@ -16,15 +17,22 @@ struct BwrapSettings {
 struct HostSettings {
   FacilitySettings facilities{};
   BwrapSettings bwrap{};
+  std::string runtime = variable("SANDBOX_RUNTIME");  // Empty for bwrap.
+  std::string runsc{};                                // Empty for the system's.
   std::string chromium{};  // Empty for Debian's.
   std::string gate_folder = "/etc/postern/gate";
 };
 
+// Throws a Refusal if there is no such runtime as `host` names.
+bool wants_gvisor(const HostSettings& host);
+
 // Each throws if the program is missing.
 std::string find_bubblewrap(const BwrapSettings& settings);
+std::string find_runsc(const HostSettings& host);
+std::string find_runc();
 std::string find_chromium(const HostSettings& host);
 
-// SHA-256 of all that a result depends on: this program, what it carries, and bubblewrap and Chromium if
+// SHA-256 of all that a result depends on: this program, what it carries, and the runtime and Chromium if
 // they are there.
 using Hashes = std::map<std::string, std::string>;
 Hashes hashes_in_use(const HostSettings& host);

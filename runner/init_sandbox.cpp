@@ -4,6 +4,7 @@
 #include <fmt/core.h>
 #include <netinet/in.h>
 #include <sys/epoll.h>
+#include <sys/stat.h>
 #include <sys/timerfd.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -20,6 +21,8 @@
 #include "runner/confine/observe.hpp"
 #include "runner/embedded.hpp"
 #include "runner/environment.hpp"
+#include "runner/init/streams.hpp"
+#include "runner/view/stage.hpp"
 
 namespace postern {
 namespace {
@@ -29,6 +32,20 @@ using namespace std::chrono_literals;
 constexpr std::chrono::seconds dying_time{30};
 
 bool is_ready(int fd) { return fd >= 0 && wait_readable(fd, Clock::now()); }
+
+// A terminal stays within gVisor, and is relayed to a socket.
+init::StreamEnds make_streams_for_gvisor(const StdioPlan& plan) {
+  init::StreamEnds ends = init::make_streams(std::nullopt, plan.errors_join_output);
+  // So that the workload, which does not own them, can reopen them as /dev/stdout.
+  for (const Fd& pipe : ends.inner) checked(::fchmod(pipe.get(), 0666), "open a pipe to the workload");
+  if (!plan.terminal) return ends;
+  const auto [ours, inits] = make_socket_pair();
+  for (size_t stream = 0; stream < 2; ++stream) {
+    ends.outer[stream] = duplicate(ours.get());
+    ends.inner[stream] = duplicate(inits.get());
+  }
+  return ends;
+}
 
 }  // namespace
 
@@ -62,12 +79,9 @@ void InitSandbox::watch(int fd, uint32_t events) const {
   if (fd >= 0) checked(::epoll_ctl(attention_.get(), EPOLL_CTL_ADD, fd, &event), "watch the sandbox");
 }
 
-Message InitSandbox::ask(const std::vector<std::string>& words) {
-  static_cast<void>(runtime_.channel.send(words));  // If it has gone, it has said why.
-  if (std::optional<Message> answer = runtime_.channel.receive(Clock::now() + start_time))
-    return std::move(*answer);
-  const std::string said = read_up_to(runtime_.complaints.get(), 4096, Clock::now() + 1s);
-  throw Error(said.empty() ? "the sandbox ended while it was being set up" : printable(trim(said), 1000));
+void InitSandbox::tell(const std::vector<std::string>& words, const std::vector<int>& descriptors) {
+  const std::lock_guard lock{telling_};
+  static_cast<void>(runtime_.channel.send(words, descriptors));
 }
 
 pid_t InitSandbox::set_up(const RunSpec& spec) {
@@ -76,28 +90,51 @@ pid_t InitSandbox::set_up(const RunSpec& spec) {
       "setup", terminal ? std::to_string(terminal->ws_row) : "-", terminal ? std::to_string(terminal->ws_col) : "-",
       spec.stdio.errors_join_output ? "1" : "0", std::to_string(spec.limits.pids.value_or(Limits::default_pids))};
   for (std::string& path : view_.writable_paths()) setup.push_back(std::move(path));
-  Message ready = ask(setup);
-  if (!ready.is("ready") || ready.descriptors.size() < 2) throw Error("sandbox-init did not report as ready");
+  init::StreamEnds own = runtime_.gvisor ? make_streams_for_gvisor(spec.stdio) : init::StreamEnds{};
+  std::vector<int> inner;
+  for (const Fd& end : own.inner) inner.push_back(end.get());
+  Message ready = runtime_.ask(setup, inner);
+  std::vector<Fd>& outer = runtime_.gvisor ? own.outer : ready.descriptors;
+  if (!ready.is("ready") || outer.size() < 2) throw Error("sandbox-init did not report as ready");
   init_ = open_process(ready.sender);
   evidence_.landlock = {ready.number(1), ready.number(2), ready.number(3), ready.number(4) == 1};
-  ready.descriptors.resize(3);
-  streams_ = {std::move(ready.descriptors[0]), std::move(ready.descriptors[1]), std::move(ready.descriptors[2])};
+  if (terminal && !runtime_.gvisor) terminal_ = duplicate(outer[0].get());
+  outer.resize(3);
+  streams_ = {std::move(outer[0]), std::move(outer[1]), std::move(outer[2])};
   return ready.sender;
+}
+
+// Returns the first protection that its process lacks.
+std::string InitSandbox::observe(pid_t init) {
+  ProcessEvidence outside = observe_process(::getpid());
+  uint64_t network = namespace_id(provisions_.network->space());
+  if (const std::optional<SeenInGvisor>& gvisor = runtime_.gvisor) {
+    evidence_.process = gvisor->init;
+    evidence_.has_gvisors_stack = gvisor->has_own_stack;
+    outside.seccomp_filters = 0;  // None of the host's is inherited within.
+    // Without a link to take over, runsc makes an empty namespace of its own.
+    if (!evidence_.network.proxy && observe_process(init).interfaces == std::vector<std::string>{"lo"})
+      network = gvisor->init.namespaces.at("net");
+  } else {
+    evidence_.process = observe_process(init);
+  }
+  return missing_protection(evidence_.process, outside, network, seccomp_programs().size());
 }
 
 void InitSandbox::verify(pid_t init) {
   evidence_.profile = provisions_.profile;
   evidence_.degraded_reasons = provisions_.degraded_reasons;
   evidence_.network = provisions_.network->evidence();
-  evidence_.process = observe_process(init);
-  std::string missing = missing_protection(evidence_.process, observe_process(::getpid()),
-                                           namespace_id(provisions_.network->space()), seccomp_programs().size());
+  std::string missing = observe(init);
   if (!provisions_.cgroup->contains(init)) missing = "it is not in its cgroup";
   if (evidence_.landlock.abi != 0 && !evidence_.landlock.applied) missing = "Landlock is not applied";
   if (!missing.empty()) throw Error("the sandbox is not as it must be: " + missing);
 
-  guards_ = {view_, init};
-  const std::string root = fmt::format("/proc/{}/root", init);
+  // gVisor's kernel has no mounts. It is served the stage, which runsc itself still has.
+  const pid_t viewer = runtime_.gvisor ? runtime_.process.pid() : init;
+  const std::string within = runtime_.gvisor ? staged_root : "";
+  guards_ = {view_, viewer, within};
+  const std::string root = fmt::format("/proc/{}/root{}", viewer, within);
   scratch_ = open_file(root + "/dev/shm", O_PATH);
   if (view_.workspace_is_tmpfs) workspace_ = open_file(root + sandbox_workspace, O_PATH);
   observe_use();
@@ -114,7 +151,7 @@ void InitSandbox::start(const RunSpec& spec) {
   started_ = Clock::now();
   if (spec.limits.time) timeout_at_ = started_ + *spec.limits.time;
   set_alarm();
-  const Message answer = ask(words);
+  const Message answer = runtime_.ask(words);
   if (answer.is("started")) return;
   const auto error = static_cast<int>(answer.number(1));
   result_.error = {error == ENOENT ? "command_not_found" : "command_not_executable",
@@ -123,12 +160,29 @@ void InitSandbox::start(const RunSpec& spec) {
 }
 
 Fd InitSandbox::connect(uint16_t port) {
+  const Deadline deadline = Clock::now() + 5s;
+  if (evidence_.has_gvisors_stack) {
+    auto [ours, inits] = make_socket_pair();
+    tell({"dial", std::to_string(port)}, {inits.get()});
+    inits.reset();
+    if (char answer = 0; !wait_readable(ours.get(), deadline) || ::read(ours.get(), &answer, 1) != 1)
+      throw SystemError("connect to port " + std::to_string(port), ECONNREFUSED);
+    return std::move(ours);
+  }
   const NamespaceVisit visit{provisions_.network->space()};
-  return connect_to({Address::v4(INADDR_LOOPBACK), port}, Clock::now() + 5s);
+  try {
+    return connect_to({Address::v4(INADDR_LOOPBACK), port}, deadline);
+  } catch (const SystemError& error) {
+    if (error.number() != ECONNREFUSED || !has_ipv6()) throw;
+    return connect_to({*parse_address("::1"), port}, deadline);  // Where "localhost" may have taken it.
+  }
 }
 
-void InitSandbox::signal(int signal) {
-  static_cast<void>(runtime_.channel.send({"signal", std::to_string(signal)}));
+void InitSandbox::signal(int signal) { tell({"signal", std::to_string(signal)}); }
+
+void InitSandbox::resize_terminal(const winsize& size) {
+  if (terminal_) ::ioctl(terminal_.get(), TIOCSWINSZ, &size);
+  if (runtime_.gvisor) tell({"resize", std::to_string(size.ws_row), std::to_string(size.ws_col)});
 }
 
 void InitSandbox::cancel(Deadline when) {
@@ -149,6 +203,7 @@ void InitSandbox::set_alarm() {
 // The end of process 1 is the end of its whole namespace, with or without a cgroup.
 void InitSandbox::kill() {
   signal_process(init_, SIGKILL);
+  if (runtime_.gvisor) runtime_.process.signal(SIGKILL);
   if (provisions_.cgroup && !wait_status_) provisions_.cgroup->kill();
 }
 

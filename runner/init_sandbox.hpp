@@ -1,28 +1,17 @@
 #pragma once
 
+#include <mutex>
 #include <optional>
 #include <string>
 
-#include "base/channel.hpp"
-#include "base/process.hpp"
-#include "runner/facilities.hpp"
-#include "runner/launcher.hpp"
+#include "runner/host_launcher.hpp"
 #include "runner/view/guard_watch.hpp"
 
 namespace postern {
 
-// A runtime that has been told to start sandbox-init.
-struct Runtime {
-  Child process;
-  Channel channel;  // To sandbox-init.
-  Fd complaints;    // The runtime's and init's standard error.
-};
-
 // A sandbox on this host whose process 1 is sandbox-init.
 class InitSandbox final : public Sandbox {
  public:
-  static constexpr std::chrono::seconds start_time{60};
-
   // `evidence` has what only the launcher knows. Observes the sandbox from outside, and starts the
   // workload only if every protection is there. Throws otherwise.
   InitSandbox(const RunSpec& spec, Provisions provisions, View view, Runtime runtime, Evidence evidence);
@@ -32,13 +21,15 @@ class InitSandbox final : public Sandbox {
   const Evidence& evidence() const override { return evidence_; }
   Fd connect(uint16_t port) override;
   void signal(int signal) override;
+  void resize_terminal(const winsize& size) override;
   void cancel(Deadline when) override;
   int attention_fd() const override { return attention_.get(); }
   std::optional<RunResult> wait(Deadline deadline) override;
 
  private:
-  Message ask(const std::vector<std::string>& words);
+  void tell(const std::vector<std::string>& words, const std::vector<int>& descriptors = {});
   pid_t set_up(const RunSpec& spec);
+  std::string observe(pid_t init);
   void verify(pid_t init);
   void start(const RunSpec& spec);
   void set_alarm();
@@ -53,8 +44,10 @@ class InitSandbox final : public Sandbox {
   Provisions provisions_;
   View view_;
   Runtime runtime_;
+  std::mutex telling_;
   Evidence evidence_;
   Streams streams_;
+  Fd terminal_;  // Its master, unless that is within gVisor.
   GuardWatch guards_;
   Fd init_;
   Fd scratch_;

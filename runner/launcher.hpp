@@ -13,7 +13,7 @@ namespace postern {
 
 // Our ends of the workload's standard streams.
 struct Streams {
-  Fd input;  // With a terminal, input and output are both its master side.
+  Fd input;  // With a terminal, input and output are one and the same.
   Fd output;
   Fd errors;  // None if errors join the output.
 };
@@ -31,11 +31,13 @@ class Sandbox {
   // What has been observed so far.
   virtual const Evidence& evidence() const = 0;
 
-  // A TCP connection to a port on the sandbox's loopback. Throws if nothing listens there.
+  // A stream to a TCP port on the sandbox's loopback. Throws if nothing listens there. Any thread may call this.
   virtual Fd connect(uint16_t port) = 0;
 
   // Sends a signal to the workload's process group.
   virtual void signal(int signal) = 0;
+
+  virtual void resize_terminal(const winsize& size) = 0;
 
   // Kills all that still runs at `when`.
   virtual void cancel(Deadline when) = 0;

@@ -5,7 +5,8 @@ inside = {'link_args': ['-s', '-Wl,--as-needed'], 'override_options': ['b_saniti
 inside_core = static_library('inside_core', base_core, 'confine/claim.cpp', 'shell/paths.cpp', 'shell/store.cpp',
   include_directories: root, override_options: inside['override_options'])
 
-sandbox_init = executable('sandbox-init', 'init/connect.cpp', 'init/landlock.cpp', 'init/main.cpp', 'init/streams.cpp',
+sandbox_init = executable('sandbox-init', 'init/confine.cpp', 'init/connect.cpp', 'init/landlock.cpp', 'init/loopback.cpp',
+  'init/main.cpp', 'init/streams.cpp', 'init/watch.cpp',
   include_directories: root, link_with: inside_core, cpp_args: '-fPIE', link_args: ['-static-pie', '-s'],
   override_options: inside['override_options'] + ['b_pie=false'])
 capability_shell = executable('capability-shell', 'shell/main.cpp',
@@ -13,6 +14,7 @@ capability_shell = executable('capability-shell', 'shell/main.cpp',
 browser_adapter = executable('browser-action-adapter',
   'browser/devtools.cpp', 'browser/main.cpp', 'browser/page.cpp', '../allowlist/base64.cpp',
   include_directories: root, link_with: inside_core, dependencies: [json, crypto], kwargs: inside)
+statx_shim = shared_module('statx-shim', 'oci/statx_shim.cpp', kwargs: inside)
 
 seccomp_programs = custom_target(input: conf_folder / 'seccomp.policy', output: ['allow.bpf', 'deny.bpf'],
   command: [executable('compile-seccomp', 'confine/compile_seccomp.cpp', dependencies: [base, dependency('libseccomp')]),
@@ -27,6 +29,7 @@ embedded_built = {
   'SANDBOX_INIT_PATH': sandbox_init,
   'CAPABILITY_SHELL_PATH': capability_shell,
   'BROWSER_ADAPTER_PATH': browser_adapter,
+  'STATX_SHIM_PATH': statx_shim,
   'SECCOMP_ALLOW_PATH': seccomp_programs[0],
   'SECCOMP_DENY_PATH': seccomp_programs[1],
 }
@@ -42,21 +45,25 @@ endforeach
 # The compiler does not know that it reads these files. This copy is renewed when one changes.
 embedded_paths = custom_target(input: configure_file(output: 'path_table.h', configuration: paths),
   output: 'embedded_paths.inc', command: ['cp', '@INPUT@', '@OUTPUT@'],
-  depends: [sandbox_init, capability_shell, browser_adapter, seccomp_programs], depend_files: conf_files)
+  depends: [sandbox_init, capability_shell, browser_adapter, statx_shim, seccomp_programs], depend_files: conf_files)
 
 runner = declare_dependency(
   link_with: static_library('runner',
-    'embedded.cpp', 'environment.cpp', 'facilities.cpp', 'hash.cpp', 'host.cpp', 'init_sandbox.cpp', 'network.cpp',
-    'result.cpp', 'spec.cpp', 'workspace.cpp', embedded_paths,
+    'embedded.cpp', 'environment.cpp', 'facilities.cpp', 'hash.cpp', 'host.cpp', 'host_launcher.cpp', 'init_sandbox.cpp',
+    'network.cpp', 'result.cpp', 'spec.cpp', 'workspace.cpp', embedded_paths,
     'bwrap/launcher.cpp',
     'confine/cgroup.cpp', 'confine/cgroup_home.cpp', 'confine/claim.cpp', 'confine/observe.cpp', 'confine/quota.cpp',
     'gate/artifacts.cpp', 'gate/decision.cpp', 'gate/gate.cpp', 'gate/signers.cpp',
+    'init/streams.cpp',
+    'oci/bundle.cpp', 'oci/launcher.cpp',
+    'preview/own_router.cpp', 'preview/route.cpp', 'preview/router.cpp', 'preview/service.cpp', 'preview/visit.cpp',
     'supervisor/capture.cpp', 'supervisor/dispatcher.cpp', 'supervisor/job.cpp', 'supervisor/plan.cpp',
-    'supervisor/prober.cpp', 'supervisor/records.cpp', 'supervisor/slots.cpp', 'supervisor/socket.cpp',
-    'supervisor/supervisor.cpp', 'supervisor/workspaces.cpp',
+    'supervisor/prober.cpp', 'supervisor/records.cpp', 'supervisor/services.cpp', 'supervisor/slots.cpp',
+    'supervisor/socket.cpp', 'supervisor/supervisor.cpp', 'supervisor/workspaces.cpp',
     'view/etc.cpp', 'view/guard_watch.cpp', 'view/guards.cpp', 'view/mounts.cpp', 'view/stage.cpp', 'view/view.cpp',
     'worker/connection.cpp', 'worker/exchange.cpp', 'worker/file_routes.cpp', 'worker/order.cpp', 'worker/request.cpp',
-    'worker/result.cpp', 'worker/router.cpp', 'worker/run_routes.cpp', 'worker/schema.cpp', 'worker/worker.cpp',
+    'worker/result.cpp', 'worker/router.cpp', 'worker/run_routes.cpp', 'worker/schema.cpp',
+    'worker/service_routes.cpp', 'worker/worker.cpp',
     override_options: light_optimization,
     dependencies: [proxy, netns, crypto, ssl, json, re2]),
   dependencies: [proxy, netns])

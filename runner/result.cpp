@@ -44,9 +44,10 @@ json::value destinations(const std::optional<Traffic>& traffic, bool refused) {
   return list;
 }
 
-json::object describe(const NetworkEvidence& network, const ProcessEvidence& process) {
+json::object describe(const NetworkEvidence& network, const ProcessEvidence& process, bool has_gvisors_stack) {
   return {{"mode", network.mode == NetworkMode::off ? "off" : "proxy-only"},
           {"proxy", network.proxy ? json::value(network.proxy->text()) : json::value()},
+          {"stack", has_gvisors_stack ? "gvisor" : "kernel"},
           {"interfaces", array_of(process.interfaces)},
           {"defaultRoute", process.default_route},
           {"learning", network.learning},
@@ -99,11 +100,12 @@ json::object describe(const QuotaEvidence& quota) {
 
 json::object describe(const Evidence& evidence) {
   const ProcessEvidence& process = evidence.process;
-  return {{"backend", evidence.backend},
+  return {{"backend", "linux-" + evidence.runtime + "-supervisor"},
+          {"runtime", evidence.runtime},
           {"profile", token(evidence.profile)},
           {"degraded", !evidence.degraded_reasons.empty()},
           {"degradedReasons", array_of(evidence.degraded_reasons)},
-          {"network", describe(evidence.network, process)},
+          {"network", describe(evidence.network, process, evidence.has_gvisors_stack)},
           {"namespaces", object_of(process.namespaces)},
           {"hostUserId", process.host_user},
           {"capabilities", object_of(process.capabilities)},

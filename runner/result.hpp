@@ -15,7 +15,8 @@
 
 namespace postern {
 
-// Of sandbox-init, just before it started the workload, which inherits all of it.
+// Of sandbox-init, just before it started the workload, which inherits all of it. Under gVisor, the
+// namespaces and the user are those of gVisor's kernel on the host, and the rest is what that kernel says of init.
 struct ProcessEvidence {
   std::map<std::string, uint64_t> namespaces;       // Inode numbers, by kind.
   std::map<std::string, std::string> capabilities;  // Hexadecimal masks, by set.
@@ -62,7 +63,8 @@ struct NetworkEvidence {
 };
 
 struct Evidence {
-  std::string backend;
+  std::string runtime;             // bwrap, runsc or runc.
+  bool has_gvisors_stack = false;  // Or else the workload's sockets are the kernel's.
   Profile profile = Profile::dev_allows_degraded;
   std::vector<std::string> degraded_reasons;
   NetworkEvidence network;

@@ -7,11 +7,13 @@
 namespace postern {
 
 int run_command(const Arguments& arguments);
+int serve_command(const Arguments& arguments);
 int proxy_command(const Arguments& arguments);
 int check_command(const Arguments& arguments);
 int grant_command(const Arguments& arguments);
 int supervisor_command(const Arguments& arguments);
 int worker_command(const Arguments& arguments);
+int router_command(const Arguments& arguments);
 int gate_command(const Arguments& arguments);
 int smoke_command(const Arguments& arguments);
 int doctor_command(const Arguments& arguments);

@@ -20,11 +20,13 @@ struct Command {
 
 constexpr std::array commands{
     Command{"run", run_command, 125, "Runs a command in a sandbox whose only way out is the proxy"},
+    Command{"serve", serve_command, 125, "Runs a web server in such a sandbox, and prints its URL"},
     Command{"proxy", proxy_command, 2, "Runs the proxy alone"},
     Command{"check", check_command, 2, "Validates an allowlist and explains its verdicts"},
     Command{"grant", grant_command, 2, "Makes keys, and signs per-run allowlists for a shared proxy"},
     Command{"supervisor", supervisor_command, 2, "Owns the sandboxes of the worker API"},
     Command{"worker", worker_command, 2, "Serves that API over HTTP"},
+    Command{"router", router_command, 2, "Passes visitors to the web servers that it has started"},
     Command{"gate", gate_command, 2, "Approves that service for production"},
     Command{"doctor", doctor_command, 2, "Tries each protection on this host, and says GO or NO_GO"},
     Command{"smoke", smoke_command, 2, "Attacks real sandboxes on a sealed network"},

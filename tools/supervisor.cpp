@@ -56,6 +56,7 @@ int supervisor_command(const Arguments& arguments) {
   syntax.add(service_options(settings.host));
   syntax.add(relay_options(settings.proxy));
   parse_arguments(syntax, arguments);
+  wants_gvisor(settings.host);
 
   validate(settings.proxy);
   validate(settings.ceilings);

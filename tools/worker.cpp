@@ -5,6 +5,7 @@
 #include "base/process.hpp"
 #include "base/units.hpp"
 #include "proxy/io/listen.hpp"
+#include "runner/preview/route.hpp"
 #include "tools/cli/shared_options.hpp"
 #include "tools/commands.hpp"
 
@@ -13,6 +14,7 @@ namespace postern {
 int worker_command(const Arguments& arguments) {
   WorkerSettings settings;
   Endpoint listen = parse_listen_address("localhost:8080");
+  std::optional<Endpoint> preview_listen;
   Syntax syntax{"worker --listen ADDRESS:PORT [OPTIONS]",
                 "Serves the HTTP API in front of a supervisor. Its token is in SANDBOX_WORKER_TOKEN."};
   syntax.takes_config = true;
@@ -24,6 +26,10 @@ int worker_command(const Arguments& arguments) {
        text_option("tls-cert", "FILE", "A certificate chain in PEM, to serve HTTPS", settings.certificate_file,
                    Option::is_path),
        text_option("tls-key", "FILE", "Its private key [in the same file]", settings.key_file, Option::is_path),
+       parsed_option("preview-listen", "ADDRESS:PORT", "Where the built-in router takes visitors [a free port on loopback]",
+                     preview_listen, parse_listen_address),
+       parsed_option("preview-url", "URL", "A service's, with * for its name. Alone, it turns that router off",
+                     settings.preview_url, parse_url_pattern),
        parsed_option("max-connections", "N", "Of all callers [2048]", settings.max_connections,
                      [](const std::string& text) { return parse_count(text, 30'000); })});
   parse_arguments(syntax, arguments);
@@ -36,7 +42,11 @@ int worker_command(const Arguments& arguments) {
   if (settings.token.size() < 16) say("warning: SANDBOX_WORKER_TOKEN is short enough to guess");
   if (settings.certificate_file.empty() && !settings.key_file.empty()) throw Error("--tls-key needs --tls-cert");
   if (settings.key_file.empty()) settings.key_file = settings.certificate_file;
-  run_worker(settings, listen_at(listen));
+  Fd listener = listen_at(listen);
+  if (!preview_listen && settings.preview_url.empty()) preview_listen = parse_listen_address("localhost:0");
+  Fd preview_listener = preview_listen ? listen_at(*preview_listen) : Fd{};
+  if (settings.preview_url.empty()) settings.preview_url = url_pattern_at(local_endpoint(preview_listener));
+  run_worker(settings, std::move(listener), std::move(preview_listener));
 }
 
 }  // namespace postern

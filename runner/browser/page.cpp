@@ -1,5 +1,7 @@
 #include "runner/browser/page.hpp"
 
+#include <bit>
+
 #include "allowlist/base64.hpp"
 #include "base/error.hpp"
 #include "base/text.hpp"
@@ -11,6 +13,16 @@ namespace {
 using namespace std::chrono_literals;
 
 constexpr std::chrono::milliseconds default_action_time = 30s;
+
+constexpr size_t max_typed_key_by_key = 1000;
+
+// There is one tab, since only its navigations are judged.
+constexpr const char* keep_to_this_tab = R"(
+  const stay = (element, name) => { if (element && !window.frames[element[name]] && !/^_(self|top|parent)$/.test(element[name])
+      && (element[name] || document.querySelector('base[target]'))) element[name] = '_self'; };
+  addEventListener('click', event => stay(event.composedPath().find(node => node.matches?.('a, area')), 'target'), true);
+  addEventListener('submit', event => { stay(event.target, 'target'); stay(event.submitter, 'formTarget'); }, true);
+  window.open = url => { if (url) location.assign(url); return window; };)";
 
 std::chrono::milliseconds milliseconds_at(const json::value& action, std::string_view pointer,
                                           std::chrono::milliseconds otherwise) {
@@ -43,6 +55,7 @@ Page::Page(Deadline deadline) : deadline_(deadline) {
   browser_.emplace([this](const std::string& method, const json::value& event) { hear(method, event); }, deadline);
   for (const char* domain : {"Page.enable", "Network.enable", "Inspector.enable"})
     browser_->call(domain, {}, deadline);
+  browser_->call("Page.addScriptToEvaluateOnNewDocument", {{"source", std::string("{") + keep_to_this_tab + "}"}}, deadline);
 }
 
 void Page::hear(const std::string& method, const json::value& event) {
@@ -51,6 +64,10 @@ void Page::hear(const std::string& method, const json::value& event) {
   const bool is_document = text_at(event, "/requestId") == document_request_;
   if (method == "Page.javascriptDialogOpening") browser_->send("Page.handleJavaScriptDialog", {{"accept", true}});
   if (method == "Inspector.targetCrashed") throw Refusal("browser_failed", "the page has crashed");
+  if (method == "Page.windowOpen" && failure_.empty()) {
+    url_ = text_at(event, "/url");
+    failure_ = "the page opened it in another window";
+  }
   if (is_top_frame && (method == "Page.frameStartedLoading" || method == "Page.frameRequestedNavigation")) {
     is_loading_ |= method == "Page.frameStartedLoading" || text_at(event, "/disposition") == "currentTab";
   }
@@ -93,7 +110,7 @@ json::value Page::evaluate(const std::string& expression) {
                                   : description);
 }
 
-// Waits for the action's element, and runs `body` with it as `element`.
+// Waits for the action's element, and runs `body` with it as `element`. While that gives `{unready: WHY}`, it waits on.
 json::value Page::on_element(const json::value& action, const std::string& body) {
   const std::string given = text_at(action, "/selector");
   const std::string selector = json_string(given.empty() ? "body" : given);
@@ -101,9 +118,13 @@ json::value Page::on_element(const json::value& action, const std::string& body)
       "(element => element && [(() => {" + body + "})()])(document.querySelector(" + selector + "))";
   for (;;) {
     settle();
-    if (const json::value found = evaluate(script); found.is_array()) return at(found, "/0");
-    if (Clock::now() + 100ms >= deadline_)
-      throw Refusal("action_timeout", "no element matches " + printable(selector));
+    const json::value found = evaluate(script);
+    const std::string unready = text_at(found, "/0/unready");
+    if (found.is_array() && unready.empty()) return at(found, "/0");
+    if (Clock::now() + 100ms >= deadline_) {
+      throw Refusal("action_timeout", unready.empty() ? "no element matches " + printable(selector)
+                                                      : printable(selector) + " is " + printable(unready));
+    }
     browser_->listen_until([] { return false; }, Clock::now() + 50ms);
   }
 }
@@ -126,8 +147,12 @@ json::object Page::click(const json::value& action) {
       on_element(action,
                  "element.scrollIntoView({block: 'center', inline: 'center', behavior: 'instant'});"
                  "const box = element.getClientRects()[0];"
-                 "if (!box) throw new Error('the element is not visible');"
-                 "return [box.x + box.width / 2, box.y + box.height / 2];");
+                 "if (!box) return {unready: 'not visible'};"
+                 "if (element.matches(':disabled')) return {unready: 'disabled'};"
+                 "const point = [box.x + box.width / 2, box.y + box.height / 2];"
+                 "const hit = document.elementFromPoint(...point);"
+                 "const is_reached = element.contains(hit) || hit?.closest('label')?.control === element;"
+                 "return is_reached ? point : {unready: 'covered by another element'};");
   for (const char* step : {"mousePressed", "mouseReleased"}) {
     browser_->call(
         "Input.dispatchMouseEvent",
@@ -143,15 +168,20 @@ json::object Page::type(const json::value& action) {
       "element.focus(); if (document.activeElement !== element) throw new Error('the element takes no input');");
   const std::string text = text_at(action, "/text");
   for (std::string_view rest = text; !rest.empty();) {
-    const bool presses_enter = rest.find('\n') != std::string_view::npos;
-    const std::string_view line = take_until(rest, '\n');
-    if (!line.empty()) browser_->call("Input.insertText", {{"text", line}}, deadline_);
-    if (!presses_enter) break;
-    browser_->call("Input.dispatchKeyEvent",
-                   {{"type", "keyDown"}, {"key", "Enter"}, {"windowsVirtualKeyCode", 13}, {"text", "\r"}},
-                   deadline_);
-    browser_->call("Input.dispatchKeyEvent", {{"type", "keyUp"}, {"key", "Enter"}, {"windowsVirtualKeyCode", 13}},
-                   deadline_);
+    if (rest.size() > max_typed_key_by_key && rest[0] != '\n') {
+      const std::string_view line = rest.substr(0, rest.find('\n'));
+      browser_->call("Input.insertText", {{"text", line}}, deadline_);
+      rest.remove_prefix(line.size());
+      continue;
+    }
+    const size_t size = std::max(std::countl_one(static_cast<unsigned char>(rest[0])), 1);  // Of a UTF-8 character.
+    const std::string_view character = rest.substr(0, size);
+    rest.remove_prefix(character.size());
+    json::object key{{"type", "keyDown"}, {"key", character}, {"text", character}};
+    if (character == "\n") key = {{"type", "keyDown"}, {"key", "Enter"}, {"text", "\r"}, {"windowsVirtualKeyCode", 13}};
+    browser_->call("Input.dispatchKeyEvent", key, deadline_);
+    key["type"] = "keyUp";
+    browser_->call("Input.dispatchKeyEvent", key, deadline_);
   }
   return {};
 }

@@ -2,13 +2,10 @@
 
 #include <fcntl.h>
 #include <fmt/core.h>
-#include <unistd.h>
 
 #include "base/error.hpp"
 #include "base/file.hpp"
-#include "base/privilege.hpp"
 #include "base/text.hpp"
-#include "netns/namespaces.hpp"
 #include "runner/embedded.hpp"
 #include "runner/hash.hpp"
 #include "runner/init/protocol.hpp"
@@ -21,7 +18,7 @@ namespace {
 // The same for every run: the command, its environment and its paths never pass through here. There is
 // no --unshare-net, since bubblewrap is started within the run's network namespace.
 std::vector<std::string> command_line(const std::string& program) {
-  const std::string user = std::to_string(sandbox_user);
+  const std::string user = std::to_string(init::workload_user);
   const std::string root = staged_root;
   // clang-format off
   return {program,
@@ -45,14 +42,8 @@ Runtime start_bubblewrap(const std::string& program, const Provisions& provision
   const Fd allow = memory_file(seccomp_programs()[0]);
   const Fd deny = memory_file(seccomp_programs()[1]);
   const auto prepare = [&] {
-    checked(::setsid(), "leave the caller's terminal");
-    provisions.cgroup->join();
-    enter_network_namespace(provisions.network->space());
-    const std::optional<uid_t> host_user = is_host_root() ? std::optional{workload_user_under_root} : std::nullopt;
-    stage_view(view, limits, host_user);
-    checked(::chdir("/"), "leave the caller's folder");
-    if (host_user) become_user(*host_user, *host_user);
-    drop_capabilities();
+    enter_run(provisions, view, limits);
+    leave_privilege();
   };
   Child process =
       spawn({command_line(program),
@@ -62,36 +53,13 @@ Runtime start_bubblewrap(const std::string& program, const Provisions& provision
   return {std::move(process), std::move(ends.first), std::move(complaints.read)};
 }
 
-std::string with_advice(const std::string& problem) {
-  const auto mentions = [&](std::string_view text) {
-    return problem.starts_with("bwrap:") && problem.find(text) != std::string::npos;
-  };
-  if (mentions("Unknown option")) return problem + "; bubblewrap 0.8 or later is needed";
-  if (mentions("proc")) return problem + "; " + std::string(masked_proc_advice);
-  if (mentions("namespace") || mentions("uid map")) return problem + "; " + user_namespace_advice(0);
-  return problem;
-}
-
 }  // namespace
 
 BwrapLauncher::BwrapLauncher(Facilities& facilities, const BwrapSettings& settings)
     : facilities_(facilities), program_(find_bubblewrap(settings)), pinned_sha256_(settings.pinned_sha256) {}
 
-std::unique_ptr<Sandbox> BwrapLauncher::launch(const RunSpec& spec) {
-  validate(spec);
-  try {
-    return build(spec);
-  } catch (const Refusal&) {
-    throw;
-  } catch (const std::exception& error) {
-    throw Refusal(unavailable_code(spec.network), with_advice(error.what()));
-  }
-}
-
 std::unique_ptr<Sandbox> BwrapLauncher::build(const RunSpec& spec) {
-  Evidence evidence;
-  evidence.backend = "linux-bwrap-supervisor";
-  evidence.hashes = embedded_hashes();
+  Evidence evidence = evidence_of("bwrap");
   const std::string& hash = evidence.hashes["bubblewrap"] = sha256_of_file(program_);
   if (!pinned_sha256_.empty() && hash != pinned_sha256_) {
     throw Error(fmt::format("{} has the SHA-256 {}, not the pinned {}", program_, hash, printable(pinned_sha256_)));

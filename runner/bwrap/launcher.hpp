@@ -3,20 +3,18 @@
 #include <string>
 
 #include "runner/host.hpp"
-#include "runner/launcher.hpp"
+#include "runner/host_launcher.hpp"
 
 namespace postern {
 
 // Runs workloads under bubblewrap.
-class BwrapLauncher final : public Launcher {
+class BwrapLauncher final : public HostLauncher {
  public:
   // Throws if bubblewrap is missing.
   BwrapLauncher(Facilities& facilities, const BwrapSettings& settings);
 
-  std::unique_ptr<Sandbox> launch(const RunSpec& spec) override;
-
  private:
-  std::unique_ptr<Sandbox> build(const RunSpec& spec);
+  std::unique_ptr<Sandbox> build(const RunSpec& spec) override;
 
   Facilities& facilities_;
   std::string program_;

@@ -5,6 +5,7 @@
 #include <linux/seccomp.h>
 #include <sys/stat.h>
 #include <sys/vfs.h>
+#include <unistd.h>
 
 #include "base/error.hpp"
 #include "base/file.hpp"
@@ -15,50 +16,66 @@ namespace {
 
 constexpr size_t max_table_bytes = size_t{64} << 20;
 
-void observe_status(const std::string& folder, ProcessEvidence& seen) {
-  const std::string status = read_file(folder + "/status", max_table_bytes);
-  const auto field = [&](const std::string& name) {
-    for (const std::string_view line : split(status, "\n")) {
-      if (line.starts_with(name + ':')) return split(line, "\t").at(1);
-    }
-    throw Error(fmt::format("{}/status does not show {}; Linux 5.14 or later is needed", folder, name));
-  };
-  const auto number = [&](const std::string& name) { return parse_number<uint64_t>(field(name)).value_or(0); };
-  seen.capabilities = {{"inheritable", std::string(field("CapInh"))},
-                       {"permitted", std::string(field("CapPrm"))},
-                       {"effective", std::string(field("CapEff"))},
-                       {"bounding", std::string(field("CapBnd"))},
-                       {"ambient", std::string(field("CapAmb"))}};
-  seen.host_user = number("Uid");
-  seen.no_new_privileges = number("NoNewPrivs") == 1;
-  seen.seccomp_mode = number("Seccomp");
-  seen.seccomp_filters = number("Seccomp_filters");
+std::string_view field(std::string_view status, const std::string& name) {
+  for (const std::string_view line : split(status, "\n")) {
+    if (line.starts_with(name + ':')) return split(line, "\t").at(1);
+  }
+  throw Error(fmt::format("/proc does not show a process's {}; Linux 5.14 or later is needed", name));
 }
 
-void observe_network(const std::string& folder, ProcessEvidence& seen) {
-  const std::string devices = read_file(folder + "/net/dev", max_table_bytes);
+uint64_t number(std::string_view status, const std::string& name) {
+  return parse_number<uint64_t>(field(status, name)).value_or(0);
+}
+
+// What both Linux and gVisor show.
+void read_tables(std::string_view status, std::string_view devices, std::string_view routes, ProcessEvidence& seen) {
+  seen.capabilities = {{"inheritable", std::string(field(status, "CapInh"))},
+                       {"permitted", std::string(field(status, "CapPrm"))},
+                       {"effective", std::string(field(status, "CapEff"))},
+                       {"bounding", std::string(field(status, "CapBnd"))}};
+  seen.seccomp_mode = number(status, "Seccomp");
+  seen.interfaces.clear();
   for (const std::string_view line : split(devices, "\n")) {
     if (const size_t colon = line.find(':'); colon != std::string_view::npos)
       seen.interfaces.emplace_back(trim(line.substr(0, colon)));
   }
-  const std::string routes = read_file(folder + "/net/route", max_table_bytes);
   for (const std::string_view line : split(routes, "\n"))
     seen.default_route |= split(line, "\t").at(1) == "00000000";
+}
+
+std::string table_of(pid_t pid, const char* name) {
+  return read_file(fmt::format("/proc/{}/{}", pid, name), max_table_bytes);
 }
 
 }  // namespace
 
 ProcessEvidence observe_process(pid_t pid) {
-  const std::string folder = fmt::format("/proc/{}", pid);
   ProcessEvidence seen;
   for (const std::string kind : {"cgroup", "ipc", "mnt", "net", "pid", "user", "uts"}) {
     struct stat status {};
-    checked(::stat(fmt::format("{}/ns/{}", folder, kind).c_str(), &status), "observe the sandbox's namespace",
+    checked(::stat(fmt::format("/proc/{}/ns/{}", pid, kind).c_str(), &status), "observe the sandbox's namespace",
             kind);
     seen.namespaces[kind] = status.st_ino;
   }
-  observe_status(folder, seen);
-  observe_network(folder, seen);
+  const std::string status = table_of(pid, "status");
+  read_tables(status, table_of(pid, "net/dev"), table_of(pid, "net/route"), seen);
+  seen.capabilities["ambient"] = field(status, "CapAmb");
+  seen.host_user = number(status, "Uid");
+  seen.no_new_privileges = number(status, "NoNewPrivs") == 1;
+  seen.seccomp_filters = number(status, "Seccomp_filters");
+  return seen;
+}
+
+SeenInGvisor observe_gvisor(const Message& report) {
+  if (!report.is("confined") || report.word(1) != "gvisor") throw Error("what runsc has started is not gVisor");
+  SeenInGvisor seen{report.sender, observe_process(report.sender)};
+  if (seen.init.seccomp_filters <= observe_process(::getpid()).seccomp_filters)
+    throw Error("gVisor's own seccomp filter is not in place");
+  seen.init.no_new_privileges &= report.number(2) == 1;
+  seen.init.seccomp_filters = report.number(3);
+  read_tables(report.word(4), report.word(5), report.word(6), seen.init);
+  const std::string kernels_sockets = table_of(report.sender, "net/tcp");
+  seen.has_own_stack = split(kernels_sockets, "\n").size() == 1;  // The heading, and not init's listener.
   return seen;
 }
 

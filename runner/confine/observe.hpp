@@ -4,13 +4,22 @@
 
 #include <string>
 
-#include "base/fd.hpp"
+#include "base/channel.hpp"
 #include "runner/result.hpp"
 
 namespace postern {
 
 // What /proc tells of a process.
 ProcessEvidence observe_process(pid_t pid);
+
+struct SeenInGvisor {
+  pid_t kernel = 0;  // gVisor's, on the host.
+  ProcessEvidence init;
+  bool has_own_stack = false;
+};
+
+// From sandbox-init's "confined" and from the process that passed it on. Throws unless that is gVisor.
+SeenInGvisor observe_gvisor(const Message& report);
 
 // The first protection that `sandbox` lacks, or nothing. `outside` is the process that started it.
 std::string missing_protection(const ProcessEvidence& sandbox, const ProcessEvidence& outside,

@@ -1,14 +1,11 @@
 // sandbox-init: process 1 of every sandbox. It is static, so it needs nothing from the sandbox's files.
 
 #include <fcntl.h>
-#include <poll.h>
 #include <sys/prctl.h>
 #include <sys/resource.h>
-#include <sys/wait.h>
 #include <unistd.h>
 
 #include <algorithm>
-#include <array>
 #include <cerrno>
 #include <csignal>
 
@@ -16,10 +13,14 @@
 #include "base/error.hpp"
 #include "base/file.hpp"
 #include "base/process.hpp"
+#include "base/text.hpp"
+#include "runner/init/confine.hpp"
 #include "runner/init/connect.hpp"
 #include "runner/init/landlock.hpp"
+#include "runner/init/loopback.hpp"
 #include "runner/init/protocol.hpp"
 #include "runner/init/streams.hpp"
+#include "runner/init/watch.hpp"
 
 namespace postern::init {
 namespace {
@@ -41,13 +42,24 @@ void lower_limit(__rlimit_resource resource, rlim_t most) {
   checked(::setrlimit(resource, &limit), "lower a resource limit");
 }
 
-// Confines this process as told, and reports. Returns the workload's ends of its streams.
-std::vector<Fd> set_up(const Channel& channel) {
-  const Message setup = expect(channel, "setup");
+// Makes the streams, or takes those that `setup` has brought.
+StreamEnds streams_for(Message& setup, std::optional<RelayedTerminal>& relayed) {
+  std::vector<Fd>& brought = setup.descriptors;
+  if (setup.word(1) == "-" && !brought.empty()) return {std::move(brought), {}};
   std::optional<winsize> terminal;
   if (setup.word(1) != "-")
     terminal = winsize{static_cast<uint16_t>(setup.number(1)), static_cast<uint16_t>(setup.number(2)), 0, 0};
   StreamEnds ends = make_streams(terminal, setup.number(3) == 1);
+  if (brought.empty()) return ends;
+  relayed = {std::move(ends.outer[0]), Relay{std::move(brought[0]), std::move(ends.outer[1])}};
+  if (brought.size() == 3) ends.inner[2] = std::move(brought[2]);
+  return {std::move(ends.inner), {}};
+}
+
+// Confines this process as told, and reports. Returns the workload's ends of its streams.
+std::vector<Fd> set_up(const Channel& channel, std::optional<RelayedTerminal>& terminal) {
+  Message setup = expect(channel, "setup");
+  StreamEnds ends = streams_for(setup, terminal);
   lower_limit(RLIMIT_NPROC, setup.number(4));  // It holds a fork bomb even where there is no cgroup.
   lower_limit(RLIMIT_CORE, 1);  // Of all sizes, only 1 also keeps a crash from the host's core_pattern program.
   const LandlockState landlock = apply_landlock(std::span{setup.words}.subspan(5));
@@ -65,10 +77,13 @@ std::vector<Fd> set_up(const Channel& channel) {
   const auto first_variable = start.words.begin() + 3 + static_cast<ptrdiff_t>(start.number(2));
   const std::vector<std::string> arguments{start.words.begin() + 3, first_variable};
   const std::vector<std::string> variables{first_variable, start.words.end()};
-  for (int number = 0; number < 3; ++number) checked(::dup2(streams.at(number).get(), number), "connect a stream");
+  for (size_t number = 0; number < 3; ++number) {
+    checked(::dup2(streams.at(std::min(number, streams.size() - 1)).get(), static_cast<int>(number)),
+            "connect a stream");
+  }
   checked(::setsid(), "start a session");
   if (::isatty(STDIN_FILENO) == 1) checked(::ioctl(STDIN_FILENO, TIOCSCTTY, 0), "take the terminal");
-  checked(::close_range(3, ~0U, CLOSE_RANGE_CLOEXEC), "close descriptors");
+  checked(::close_range(3, last_descriptor, CLOSE_RANGE_CLOEXEC), "close descriptors");
 
   // When memory runs out, the kernel is to take the workload, not init or anything on the host.
   checked(::prctl(PR_SET_DUMPABLE, 1), "own /proc/self");
@@ -94,39 +109,30 @@ pid_t start_workload(const Channel& channel, const Message& start, std::vector<F
   return error.empty() ? workload : 0;
 }
 
-// Reaps and forwards signals until the workload ends. The deadline holds even while Postern is stopped.
-void supervise(const Channel& channel, const Fd& children, pid_t workload, Deadline deadline) {
-  for (;;) {
-    std::array<pollfd, 2> watched{{{channel.fd(), POLLIN, 0}, {children.get(), POLLIN, 0}}};
-    if (::poll(watched.data(), watched.size(), poll_timeout(deadline)) < 0 && errno != EINTR) throw_errno("wait");
-    if (Clock::now() >= deadline) return tell(channel, {"timeout"});
-    if (watched[0].revents != 0) ::kill(-workload, static_cast<int>(expect(channel, "signal").number(1)));
-    if (watched[1].revents == 0) continue;
-    take_signal(children);
-    // A bounded round, so that no flood of orphans keeps us from the channel.
-    for (int round = 0; round < 256; ++round) {
-      int status = 0;
-      const pid_t ended = ::waitpid(-1, &status, WNOHANG | __WALL);
-      if (ended == workload) return tell(channel, {"ended", std::to_string(status)});
-      if (ended <= 0) break;
-      static_cast<void>(::raise(SIGCHLD));
-    }
-  }
-}
-
-void be_init() {
+void be_init(bool is_under_oci) {
   if (::getpid() != 1) throw Error("this program is started by Postern, as process 1 of a sandbox");
+  if (is_under_oci && ::fcntl(channel_fd, F_GETFD) < 0) {
+    checked(::dup2(STDIN_FILENO, channel_fd), "take the channel");
+    checked(::dup2(STDERR_FILENO, STDIN_FILENO), "take the channel");
+  }
+  checked(::close_range(channel_fd + 1, last_descriptor, 0), "close inherited descriptors");
+  const Channel channel{Fd{channel_fd}};
+  if (is_under_oci) {
+    const Fd marker = listen_on_loopback();  // The host's kernel sees it unless gVisor has a stack of its own.
+    tell(channel, confine(expect(channel, "confine")));
+    expect(channel, "seen");
+  }
   // The workload has our user id. This keeps it from our memory and our descriptors.
   checked(::prctl(PR_SET_DUMPABLE, 0), "shield init from tracing");
-  checked(::close_range(channel_fd + 1, ~0U, 0), "close inherited descriptors");
-  const Channel channel{Fd{channel_fd}};
   const Fd children = catch_signals({SIGCHLD});
-  std::vector<Fd> streams = set_up(channel);
+  static_cast<void>(std::signal(SIGPIPE, SIG_IGN));
+  std::optional<RelayedTerminal> terminal;
+  std::vector<Fd> streams = set_up(channel, terminal);
   const Message start = expect(channel, "start");
   const Deadline deadline =
       start.number(1) == 0 ? no_deadline : Clock::now() + std::chrono::milliseconds{start.number(1)};
   const pid_t workload = start_workload(channel, start, std::move(streams));
-  if (workload != 0) supervise(channel, children, workload, deadline);
+  if (workload != 0) tell(channel, watch_over(workload, channel, children, deadline, std::move(terminal)));
 }
 
 }  // namespace
@@ -137,8 +143,10 @@ int main(int count, char** arguments) {
   try {
     if (count == 5 && std::string_view{arguments[1]} == "--connect") {
       init::connect_through_proxy(arguments[2], arguments[3], arguments[4]);
+    } else if (const std::string name = name_of(arguments[0]); count == 5 && name.ends_with("idmap")) {
+      init::map_own_id(name == "newgidmap", arguments[1], join({arguments[2], arguments[3], arguments[4]}, " "));
     } else {
-      init::be_init();
+      init::be_init(count == 2 && std::string_view{arguments[1]} == init::oci_argument);
     }
     return 0;
   } catch (const std::exception& error) {

@@ -6,14 +6,26 @@
 //   from init  ready ABI HANDLED SCOPES APPLIED                  with our ends of the streams
 //   to init    start MILLISECONDS COUNT ARGUMENT... VARIABLE...   0 for no deadline
 //   from init  started, or: unstartable ERRNO
-//   to init    signal NUMBER
+//   to init    signal NUMBER, or: resize ROWS COLUMNS
+//   to init    dial PORT                                         with a socket, which gets a byte and is then relayed
 //   from init  ended WAIT_STATUS, or: timeout
+//
+// Under an OCI runtime these come first:
+//
+//   to init    confine SECCOMP_PROGRAM...
+//   from init  confined gvisor|linux NO_NEW_PRIVILEGES FILTERS STATUS DEVICES ROUTES
+//   to init    seen                                              until then, init listens on a TCP port
+//
+// No descriptor can leave gVisor. There `setup` brings the workload's ends of the streams, and `ready` has none.
 //
 // When the channel closes, init exits, and the kernel kills every process in the sandbox.
 
 namespace postern::init {
 
 inline constexpr int channel_fd = 3;
+inline constexpr const char* oci_argument = "--oci";
+
+inline constexpr unsigned workload_user = 1000;  // As the workload sees itself, and its group.
 
 inline constexpr const char* own_folder = "/sandbox";
 inline constexpr const char* program_path = "/sandbox/init";

@@ -23,19 +23,16 @@ StreamEnds make_streams(const std::optional<winsize>& terminal, bool errors_join
     const Fd master = open_file("/dev/ptmx", O_RDWR);
     checked(::unlockpt(master.get()), "unlock the sandbox's terminal");
     checked(::ioctl(master.get(), TIOCSWINSZ, &*terminal), "size the sandbox's terminal");
-    const Fd peer{
-        checked(::ioctl(master.get(), TIOCGPTPEER, O_RDWR | O_NOCTTY | O_CLOEXEC), "open the sandbox's terminal")};
+    unsigned number = 0;
+    checked(::ioctl(master.get(), TIOCGPTN, &number), "name the sandbox's terminal");
+    const Fd peer = open_file("/dev/pts/" + std::to_string(number), O_RDWR | O_NOCTTY);
     for (int stream = 0; stream < 2; ++stream) add(duplicate(peer.get()), duplicate(master.get()));
   } else {
     Pipe input = make_pipe();
     add(std::move(input.read), std::move(input.write));
     add_outward_pipe();
   }
-  if (errors_join_output) {
-    ends.inner.push_back(duplicate(ends.inner.back().get()));
-  } else {
-    add_outward_pipe();
-  }
+  if (!errors_join_output) add_outward_pipe();
   return ends;
 }
 

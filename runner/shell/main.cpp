@@ -101,18 +101,23 @@ void get(const std::string& path, bool as_tar) {
   become({"/usr/bin/env", "tar", "-cf", "-", "-C", path, "."});
 }
 
-void execute(const std::string& folder, const Arguments& command) {
+void execute(const std::string& path, const Arguments& command) {
   if (parent_of(command.at(0)) != programs_folder)
     throw Refusal("bad_request", "argv: the program is not in /sandbox/bin");
-  checked(::chdir(folder.c_str()), "enter", folder);
-  ::setenv("PWD", folder.c_str(), 1);
+  try {
+    const std::string folder = find_in_workspace(path);
+    checked(::chdir(folder.c_str()), "enter", folder);
+    ::setenv("PWD", folder.c_str(), 1);
+  } catch (const Error& error) {
+    throw Refusal("bad_cwd", std::string("cwd: ") + error.what());
+  }
   become(command);
 }
 
 void obey(const Arguments& arguments) {
   const std::string& verb = arguments.at(0);
   const std::string& path = arguments.at(1);
-  if (verb == "exec") return execute(find_in_workspace(path), {arguments.begin() + 2, arguments.end()});
+  if (verb == "exec") return execute(path, {arguments.begin() + 2, arguments.end()});
   if (verb == "read") return send_file(find_in_workspace(path), "");
   if (verb == "get") return get(find_in_workspace(path), arguments.at(2) == "tar");
   if (verb == "unpack")

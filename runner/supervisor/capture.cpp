@@ -13,11 +13,10 @@ namespace postern {
 namespace {
 
 // What does not fit is read all the same, so that the workload is not held up by it.
-void take(Fd& stream, std::string& kept, bool& is_cut, size_t most) {
-  std::string bytes;
-  if (!read_some(stream.get(), bytes, Clock::now())) stream.reset();
-  is_cut |= kept.size() + bytes.size() > most;
-  kept.append(bytes, 0, most - kept.size());
+void take(Fd& stream, std::string& kept, bool& is_cut, size_t most, bool keeps_end) {
+  if (!read_some(stream.get(), kept, Clock::now())) stream.reset();
+  is_cut |= kept.size() > most;
+  if (kept.size() > most) kept.erase(keeps_end ? 0 : most, kept.size() - most);
 }
 
 void feed(Fd& stream, std::string_view& input) {
@@ -30,6 +29,8 @@ void feed(Fd& stream, std::string_view& input) {
 
 RunResult capture(Sandbox& sandbox, Streams streams, std::string_view input, size_t most, std::vector<int> stops,
                   Record& record) {
+  const bool is_service = record.capability == "service";
+  const Fd held_open = is_service ? duplicate(streams.input.get()) : Fd{};
   record.has_output = static_cast<bool>(streams.output);
   for (const Fd* stream : {&streams.input, &streams.output, &streams.errors})
     ::fcntl(stream->get(), F_SETFL, O_NONBLOCK);
@@ -42,16 +43,16 @@ RunResult capture(Sandbox& sandbox, Streams streams, std::string_view input, siz
     for (const int stop : stops) watched.push_back({stop, POLLIN, 0});
     if (::poll(watched.data(), watched.size(), -1) < 0 && errno != EINTR) throw_errno("wait for a run");
     if (watched[0].revents != 0) feed(streams.input, input);
-    if (watched[1].revents != 0) take(streams.output, record.output, record.output_cut, most);
-    if (watched[2].revents != 0) take(streams.errors, record.errors, record.errors_cut, most);
+    if (watched[1].revents != 0) take(streams.output, record.output, record.output_cut, most, is_service);
+    if (watched[2].revents != 0) take(streams.errors, record.errors, record.errors_cut, most, is_service);
     if (watched[3].revents != 0) result = sandbox.wait(Clock::now());
     if (std::any_of(watched.begin() + 4, watched.end(), [](const pollfd& stop) { return stop.revents != 0; })) {
       stops.clear();
       sandbox.cancel(Clock::now());
     }
   }
-  while (streams.output) take(streams.output, record.output, record.output_cut, most);
-  while (streams.errors) take(streams.errors, record.errors, record.errors_cut, most);
+  while (streams.output) take(streams.output, record.output, record.output_cut, most, is_service);
+  while (streams.errors) take(streams.errors, record.errors, record.errors_cut, most, is_service);
   return std::move(*result);
 }
 

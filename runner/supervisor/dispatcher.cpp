@@ -1,5 +1,6 @@
 #include "runner/supervisor/dispatcher.hpp"
 
+#include <fmt/core.h>
 #include <sys/eventfd.h>
 
 #include <algorithm>
@@ -17,10 +18,21 @@ namespace {
 
 using namespace std::chrono_literals;
 
+constexpr size_t max_service_output_bytes = 65536;
+
 Record never_started(const Job& job, Outcome outcome, const std::string& code, const std::string& message) {
   RunResult result{job.id, outcome};
   result.error = {code, message};
   return {job.capability, to_json(result)};
+}
+
+std::string ending_of(const Record& record) {
+  constexpr size_t most = 2000;
+  std::string ending;
+  for (const auto& [name, text] : {std::pair{"output", trim(record.output)}, {"errors", trim(record.errors)}}) {
+    if (!text.empty()) ending += fmt::format("\nThe end of its {}:\n{}", name, text.substr(text.size() - std::min(text.size(), most)));
+  }
+  return ending;
 }
 
 }  // namespace
@@ -36,7 +48,7 @@ Dispatcher::Dispatcher(const SupervisorSettings& settings, const Limiters& limit
   egress.audit = open_log(settings.audit_path);
   try {
     facilities_.emplace(settings.host.facilities, limiters, std::move(egress));
-    launcher_.emplace(*facilities_, settings.host.bwrap);
+    launcher_ = make_launcher(*facilities_, settings.host);
   } catch (const Error& error) {
     problem_ = error.what();
   }
@@ -50,23 +62,28 @@ void Dispatcher::serve(const Channel& worker) {
   std::optional<Answer> reply;
   try {
     const std::optional<Message> order = worker.receive(Clock::now() + 30s);
-    if (order)
-      reply =
-          refusing_as("supervisor_failed", [&] { return order->is("run") ? run(worker, *order) : answer(*order); });
+    if (order) reply = refusing_as("supervisor_failed", [&] { return answer(worker, *order); });
   } catch (const Refusal& refusal) {
     reply = {"refused", refusal.code(), refusal.what()};
   }
   if (reply) static_cast<void>(worker.send(*reply));
 }
 
-Dispatcher::Answer Dispatcher::answer(const Message& order) {
-  if (order.is("health")) return {"health", to_json(gate_.judge(order.word(1)))};
+// The last answer, unless it has been given already.
+std::optional<Dispatcher::Answer> Dispatcher::answer(const Channel& worker, const Message& order) {
+  if (order.is("run")) return run(worker, order);
+  if (order.is("health")) return Answer{"health", to_json(gate_.judge(order.word(1)))};
   const std::string& name = order.word(order_header_words);
-  if (order.is("get")) return records_.find(name);
+  if (order.is("dial")) {
+    static_cast<void>(worker.send({"dialled"}, {services_.dial(name).get()}));
+    return std::nullopt;
+  }
+  if (std::optional<Answer> service = order.is("probe") ? services_.probe(name) : std::nullopt) return service;
+  if (order.is("get") || order.is("probe")) return records_.find(name);
   if (order.is("cancel")) return records_.cancel(name);
   if (!order.is("remove-workspace")) throw Error("there is no order " + quote(order.word(0)));
   workspaces_->remove(name);
-  return {"done"};
+  return Answer{"done"};
 }
 
 void Dispatcher::require_open_gate(const Message& order) const {
@@ -90,14 +107,14 @@ bool Dispatcher::wait_in_queue(Slots::Ticket& ticket, const std::vector<int>& st
   }
 }
 
-// The last answer, unless it has been given already.
 std::optional<Dispatcher::Answer> Dispatcher::run(const Channel& worker, const Message& order) {
   const Job job = job_from(order);
   require_open_gate(order);
   RunSpec spec = plan_run(job, settings_);
   if (!launcher_) throw Refusal(unavailable_code(job.network), problem_);
   if (job.network == NetworkMode::proxy_only || !job.allow.empty()) proxy()->vet(job.allow);
-  if (job.capability == "get") workspaces_->require(job.workspace);
+  if (job.capability == "get" || (job.capability == "artifact_read" && !job.workspace.empty()))
+    workspaces_->require(job.workspace);
 
   Answer known;
   const std::unique_ptr<Records::Entry> entry = records_.claim(job, known);
@@ -109,22 +126,26 @@ std::optional<Dispatcher::Answer> Dispatcher::run(const Channel& worker, const M
   if (!is_detached) stops.push_back(worker.fd());
   bool was_answered = false;
   const auto let_go = [&](const char* state) {
-    if (is_detached && !std::exchange(was_answered, true)) static_cast<void>(worker.send({"state", job.id, state}));
+    if (is_detached && !std::exchange(was_answered, true)) static_cast<void>(worker.send({"state", job.id, state, job.capability}));
   };
   const bool is_queued = !ticket->wait_for_slot(Clock::now());
   if (is_queued) let_go("queued");
 
   Record record = never_started(job, Outcome::cancelled, "cancelled", "the run was cancelled before it started");
   bool has_started = false;
+  std::optional<Answer> last;
   try {
     refusing_as("supervisor_failed", [&] {
       if (!wait_in_queue(*ticket, stops)) return;
       if (is_queued) require_open_gate(order);
-      record = carry_out(worker, job, std::move(spec), stops, [&] {
+      if (job.is_service()) stops.pop_back();  // The worker leaves once it is ready.
+      const RunResult result = carry_out(worker, job, std::move(spec), stops, record, [&] {
         has_started = true;
         entry->set_running();
         let_go("running");
       });
+      record.result = to_json(result);
+      if (job.is_service() && result.error) last = {"refused", result.error->code, result.error->message + ending_of(record)};
     });
   } catch (const Refusal& refusal) {
     if (!was_answered && !has_started) throw;
@@ -132,18 +153,18 @@ std::optional<Dispatcher::Answer> Dispatcher::run(const Channel& worker, const M
                            refusal.what());
   }
   ticket.reset();
-  std::optional<Answer> last = was_answered ? std::nullopt : std::optional{to_words(record)};
+  if (!last && !was_answered) last = to_words(record);
   if (!job.moves_files()) entry->finish(std::move(record));
   return last;
 }
 
-Record Dispatcher::carry_out(const Channel& worker, const Job& job, RunSpec spec, const std::vector<int>& stops,
+RunResult Dispatcher::carry_out(const Channel& worker, const Job& job, RunSpec spec, std::vector<int> stops, Record& record,
                              const std::function<void()>& on_start) {
   Workspaces::Use workspace;
   if (!job.workspace.empty()) workspace = workspaces_->use(job.workspace, spec.limits);
   spec.workspace = workspace.path;
   spec.workspace_is_managed = true;
-  const std::unique_ptr<Sandbox> sandbox = launcher_->launch(spec);
+  std::unique_ptr<Sandbox> sandbox = launcher_->launch(spec);
   on_start();
 
   Streams streams = sandbox->take_streams();
@@ -158,8 +179,25 @@ Record Dispatcher::carry_out(const Channel& worker, const Job& job, RunSpec spec
   if (!descriptors.empty()) static_cast<void>(worker.send({"started"}, descriptors));
   handed_over.clear();
 
-  Record record{job.capability, {}};
-  RunResult result = capture(*sandbox, std::move(streams), job.input, settings_.max_output_bytes, stops, record);
+  const auto attend = [&](int another_stop) {
+    stops.push_back(another_stop);
+    const size_t most = std::min(settings_.max_output_bytes, job.is_service() ? max_service_output_bytes : SIZE_MAX);
+    return completed(capture(*sandbox, std::move(streams), job.input, most, stops, record), job);
+  };
+  if (job.is_service()) {
+    RunResult start{job.id, Outcome::exited};
+    start.evidence = sandbox->evidence();
+    return services_.host(job, *sandbox, completed(start, job), worker, attend);
+  }
+  RunResult result = attend(-1);
+  sandbox.reset();
+  if (result.exit_code != 0 && (job.moves_files() || job.capability == "artifact_write"))
+    workspaces_->undo(job.workspace, std::move(workspace));
+  return result;
+}
+
+// Adds what only the supervisor knows to the evidence.
+RunResult Dispatcher::completed(RunResult result, const Job& job) const {
   Evidence& evidence = result.evidence.value();
   if (evidence.profile != Profile::production)
     evidence.degraded_reasons.emplace_back("dev_profile: the supervisor dispatches without the gate");
@@ -167,8 +205,7 @@ Record Dispatcher::carry_out(const Channel& worker, const Job& job, RunSpec spec
   const char* helper = used_browser ? "browserAdapter" : "capabilityShell";
   evidence.hashes[helper] = service_hashes().at(helper);
   if (used_browser) evidence.hashes["chromium"] = sha256_of_file(find_chromium(settings_.host));
-  record.result = to_json(result);
-  return record;
+  return result;
 }
 
 }  // namespace postern

@@ -3,9 +3,10 @@
 #include <memory>
 #include <optional>
 
-#include "runner/bwrap/launcher.hpp"
+#include "runner/host_launcher.hpp"
 #include "runner/gate/gate.hpp"
 #include "runner/supervisor/records.hpp"
+#include "runner/supervisor/services.hpp"
 #include "runner/supervisor/settings.hpp"
 #include "runner/supervisor/slots.hpp"
 #include "runner/supervisor/workspaces.hpp"
@@ -30,20 +31,22 @@ class Dispatcher {
  private:
   using Answer = Records::Answer;
 
-  Answer answer(const Message& order);
+  std::optional<Answer> answer(const Channel& worker, const Message& order);
   void require_open_gate(const Message& order) const;
   std::optional<Answer> run(const Channel& worker, const Message& order);
   bool wait_in_queue(Slots::Ticket& ticket, const std::vector<int>& stops) const;
-  Record carry_out(const Channel& worker, const Job& job, RunSpec spec, const std::vector<int>& stops,
-                   const std::function<void()>& on_start);
+  RunResult carry_out(const Channel& worker, const Job& job, RunSpec spec, std::vector<int> stops, Record& record,
+                      const std::function<void()>& on_start);
+  RunResult completed(RunResult result, const Job& job) const;
 
   const SupervisorSettings& settings_;
   const Gate& gate_;
   std::string problem_;
   std::optional<Facilities> facilities_;
-  std::optional<BwrapLauncher> launcher_;
+  std::unique_ptr<Launcher> launcher_;
   std::optional<Workspaces> workspaces_;
   Records records_;
+  Services services_;
   Slots slots_;
   Fd stopping_;
 };

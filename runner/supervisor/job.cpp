@@ -3,6 +3,7 @@
 #include <cmath>
 
 #include "base/error.hpp"
+#include "base/text.hpp"
 
 namespace postern {
 namespace {
@@ -32,6 +33,10 @@ std::vector<std::string> to_words(const Job& job) {
   if (limits.cpus) add("cpus", std::to_string(std::llround(*limits.cpus * millionths)));
   if (limits.disk_bytes) add("disk", std::to_string(*limits.disk_bytes));
   if (limits.time) add("time", std::to_string(limits.time->count()));
+  if (job.is_service()) {
+    add("port", std::to_string(job.service.port));
+    add("ready", std::to_string(job.service.ready_time.count()));
+  }
   return words;
 }
 
@@ -54,11 +59,22 @@ Job job_from(const Message& order) {
     if (key == "pids") job.limits.pids = order.number(at);
     if (key == "cpus") job.limits.cpus = static_cast<double>(order.number(at)) / millionths;
     if (key == "disk") job.limits.disk_bytes = order.number(at);
-    if (key == "time")
-      job.limits.time = std::chrono::milliseconds{std::min<uint64_t>(order.number(at), uint64_t{1} << 40)};
+    const auto time = [&] { return std::chrono::milliseconds{std::min<uint64_t>(order.number(at), uint64_t{1} << 40)}; };
+    if (key == "time") job.limits.time = time();
+    if (key == "port") job.service.port = static_cast<uint16_t>(order.number(at));
+    if (key == "ready") job.service.ready_time = time();
   }
   if (job.allow.size() > Job::max_rules) throw Refusal("bad_request", "allow: there are more than 1000 rules");
   return job;
+}
+
+void Record::forget_output() {
+  const std::string code = errors.substr(0, errors.find(':'));
+  const bool is_helpers = capability != "exec_argv" && capability != "service" && is_identifier(code);
+  errors = is_helpers ? code + ": the details are gone with the run's output" : "";
+  errors.shrink_to_fit();
+  std::string{}.swap(output);
+  has_output = false;
 }
 
 std::vector<std::string> to_words(const Record& record) {

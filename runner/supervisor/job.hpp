@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "base/channel.hpp"
-#include "runner/spec.hpp"
+#include "runner/preview/service.hpp"
 
 // What the worker and the supervisor say to each other: one order for each connection, as plain words.
 // The worker has parsed the caller's bytes. The supervisor checks these words again, and parses no more.
@@ -13,11 +13,14 @@
 //   ORDER  = KIND WORKER_SHA256 production|any WORD...      "production" refuses the dev profile
 //   health                  ->  health JSON
 //   run JOB...              ->  [started + streams], and then as for get
-//   get ID, cancel ID       ->  state ID queued|running, or: result RECORD...
+//   run SERVICE_JOB...      ->  as for probe, once it is ready
+//   get ID, cancel ID       ->  state ID queued|running CAPABILITY, or: result RECORD...
+//   probe ID                ->  service NAME LIVE RESULT_SO_FAR, or as for get
+//   dial NAME               ->  dialled + a stream to that service
 //   remove-workspace NAME   ->  done
 //   any of these            ->  refused CODE MESSAGE
 //
-// Closing the connection cancels a run that is not detached.
+// Closing the connection cancels a run that is not detached, and a service that is not yet ready.
 
 namespace postern {
 
@@ -36,7 +39,7 @@ struct Job {
 
   std::string id;
   bool id_is_callers = false;
-  std::string capability;  // One of the API's, or "put", "unpack" and "get" for the file routes.
+  std::string capability;  // One of the API's, "service", or "put", "unpack" and "get" for the file routes.
   std::vector<std::string> arguments{};
   std::string workspace{};
   NetworkMode network = NetworkMode::off;
@@ -45,7 +48,9 @@ struct Job {
   Limits limits{};
   std::string input{};
   Delivery delivery = Delivery::captured;
+  ServiceSpec service{};
 
+  bool is_service() const { return capability == "service"; }
   bool moves_files() const { return capability == "put" || capability == "unpack" || capability == "get"; }
 };
 
@@ -61,6 +66,9 @@ struct Record {
   bool output_cut = false;
   bool errors_cut = false;
   bool has_output = false;  // Not if it was streamed, or is no longer kept.
+
+  // Drops the output, which may hold secrets, but not the verdict that a helper gave in it.
+  void forget_output();
 };
 
 std::vector<std::string> to_words(const Record& record);

@@ -77,7 +77,7 @@ void plan_browser(RunSpec& spec, const HostSettings& host) {
 RunSpec plan_run(const Job& job, const SupervisorSettings& settings) {
   static const std::map<std::string, std::string> verbs{{"exec_argv", "exec"},     {"artifact_write", "write"},
                                                         {"artifact_read", "read"}, {"put", "write"},
-                                                        {"unpack", "unpack"},      {"get", "get"}};
+                                                        {"unpack", "unpack"},      {"get", "get"}, {"service", "exec"}};
   RunSpec spec;
   spec.id = job.id;
   spec.environment = job.environment;
@@ -88,7 +88,8 @@ RunSpec plan_run(const Job& job, const SupervisorSettings& settings) {
   if (job.capability == "browser_action") {
     refusing_as("browser_unavailable", [&] { plan_browser(spec, settings.host); });
   } else {
-    if (job.capability == "exec_argv") plan_exec(spec, job, settings);
+    if (job.is_service()) plan_service(spec, job.service);
+    if (verbs.at(job.capability) == "exec") plan_exec(spec, job, settings);
     spec.tools.push_back({Tool::Kind::carried, shell::program_path, std::string(capability_shell_program())});
     spec.command = {shell::program_path, verbs.at(job.capability)};
     spec.command.insert(spec.command.end(), job.arguments.begin(), job.arguments.end());

@@ -4,6 +4,7 @@
 #include <sys/eventfd.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <cstdio>
 
 #include "base/error.hpp"
@@ -12,7 +13,7 @@
 #include "runner/hash.hpp"
 
 // A file is named for its run. It has the lines "postern-record 1" and the job's digest, and once the run
-// has ended, its capability and its result.
+// has ended, its capability, its result, whether its output was cut, and any helper's verdict.
 
 namespace postern {
 namespace {
@@ -44,8 +45,9 @@ Records::Records(std::string folder, std::chrono::milliseconds keep_time)
 Records::Entry::Entry(Records& records, const Job& job, std::string digest)
     : records_(records),
       id_(job.id),
+      capability_(job.capability),
       digest_(std::move(digest)),
-      is_durable_(job.id_is_callers || job.delivery == Job::Delivery::detached),
+      is_durable_(job.id_is_callers || job.delivery == Job::Delivery::detached || job.is_service()),
       cancel_(checked(::eventfd(0, EFD_CLOEXEC), "create an event")) {}
 
 Records::Entry::~Entry() {
@@ -63,15 +65,16 @@ void Records::Entry::set_running() {
 
 void Records::Entry::finish(Record record) {
   try {
-    if (is_durable_) records_.write_file(*this, &record);
+    if (is_durable_ && is_running_) records_.write_file(*this, &record);
+    if (is_durable_ && !is_running_) ::unlink((records_.folder_ + '/' + id_).c_str());
   } catch (const Error&) {
     // The id stays on disk, and the result in memory.
   }
   const std::lock_guard lock{records_.mutex_};
   records_.bytes_ += size_of(record);
-  records_.kept_[id_] = {digest_, std::move(record), Clock::now() + records_.keep_time_};
+  records_.kept_[id_] = {digest_, std::move(record), Clock::now() + records_.keep_time_, is_running_};
   records_.oldest_first_.push_back(id_);
-  while (records_.bytes_ > max_bytes_in_memory) records_.drop_oldest();
+  records_.make_room();
   records_.live_.erase(id_);
   is_finished_ = true;
   records_.ended_.notify_all();
@@ -80,9 +83,13 @@ void Records::Entry::finish(Record record) {
 void Records::write_file(const Entry& entry, const Record* record) const {
   const std::string draft = folder_ + "/." + entry.id_;
   const Fd file = open_file(draft, O_WRONLY | O_CREAT | O_TRUNC, 0600);
-  const std::string text = join({std::string(file_header), entry.digest_,
-                                 record != nullptr ? record->capability + '\n' + record->result : ""},
-                                "\n");
+  std::vector<std::string> lines{std::string(file_header), entry.digest_};
+  if (record != nullptr) {
+    Record lasting{record->capability, std::string(trim(record->result)), {}, record->errors.substr(0, 100)};
+    lasting.forget_output();
+    lines.insert(lines.end(), {lasting.capability, lasting.result, record->output_cut ? "cut" : "whole", lasting.errors});
+  }
+  const std::string text = join(lines, "\n");
   if (!write_all(file.get(), text) || ::fsync(file.get()) != 0) throw_errno("write", draft);
   checked(::rename(draft.c_str(), (folder_ + '/' + entry.id_).c_str()), "write", draft);
   if (record == nullptr) ::fsync(open_file(folder_, O_RDONLY | O_DIRECTORY).get());
@@ -96,7 +103,7 @@ std::optional<Records::Answer> Records::look_up(const std::string& id, const std
   if (!is_identifier(id)) throw Refusal("bad_request", "id: " + quote(id) + " is not a run id");
   if (const auto live = live_.find(id); live != live_.end()) {
     require_same(live->second->digest_);
-    return Answer{"state", id, live->second->is_running_ ? "running" : "queued"};
+    return Answer{"state", id, live->second->is_running_ ? "running" : "queued", live->second->capability_};
   }
   if (const auto kept = kept_.find(id); kept != kept_.end()) {
     require_same(kept->second.digest);
@@ -105,17 +112,18 @@ std::optional<Records::Answer> Records::look_up(const std::string& id, const std
   if (!exists(folder_ + '/' + id)) return std::nullopt;
   const std::string text = read_file(folder_ + '/' + id, max_file_bytes);
   const std::vector<std::string_view> lines = split(text, "\n");
-  if (lines.size() < 4 || lines[0] != file_header) {
+  if (lines.size() < 5 || lines[0] != file_header) {
     throw Refusal("run_lost",
                   "the supervisor stopped during the run " + quote(id) + ", which is dead and is not run again");
   }
   require_same(lines[1]);
-  return to_words(Record{std::string(lines[2]), std::string(lines[3])});
+  return to_words(Record{std::string(lines[2]), std::string(lines[3]), {}, std::string(lines.size() > 5 ? lines[5] : ""), lines[4] == "cut"});
 }
 
 std::unique_ptr<Records::Entry> Records::claim(const Job& job, Answer& known) {
   std::string digest = digest_of(job);
   std::unique_lock lock{mutex_};
+  if (const auto kept = kept_.find(job.id); kept != kept_.end() && !kept->second.has_run) drop(job.id);
   if (std::optional<Answer> answer = look_up(job.id, &digest)) {
     known = std::move(*answer);
     return nullptr;
@@ -142,10 +150,21 @@ Records::Answer Records::cancel(const std::string& id) {
   return find(id);
 }
 
-void Records::drop_oldest() {
-  bytes_ -= size_of(kept_.at(oldest_first_.front()).record);
-  kept_.erase(oldest_first_.front());
-  oldest_first_.pop_front();
+void Records::make_room() {
+  for (auto id = oldest_first_.begin(); bytes_ > max_bytes_in_memory && id != oldest_first_.end(); ++id) {
+    Record& record = kept_.at(*id).record;
+    if (!record.has_output) continue;
+    bytes_ -= size_of(record);
+    record.forget_output();
+    bytes_ += size_of(record);
+  }
+  while (bytes_ > max_bytes_in_memory) drop(std::string(oldest_first_.front()));
+}
+
+void Records::drop(const std::string& id) {
+  bytes_ -= size_of(kept_.at(id).record);
+  kept_.erase(id);
+  oldest_first_.erase(std::ranges::find(oldest_first_, id));
 }
 
 void Records::forget_old() {
@@ -157,7 +176,7 @@ void Records::forget_old() {
       ::unlink(path.c_str());
   }
   const std::lock_guard lock{mutex_};
-  while (!oldest_first_.empty() && kept_.at(oldest_first_.front()).expires <= Clock::now()) drop_oldest();
+  while (!oldest_first_.empty() && kept_.at(oldest_first_.front()).expires <= Clock::now()) drop(std::string(oldest_first_.front()));
 }
 
 }  // namespace postern

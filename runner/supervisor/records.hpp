@@ -16,7 +16,7 @@ namespace postern {
 // named or detached are also on disk, so that not even a crash lets it run twice.
 class Records {
  public:
-  static constexpr size_t max_bytes_in_memory = size_t{256} << 20;
+  static constexpr size_t max_bytes_in_memory = size_t{256} << 20;  // The oldest output goes first, then results.
 
   using Answer = std::vector<std::string>;  // "state ..." or "result ...".
 
@@ -30,12 +30,13 @@ class Records {
 
     int cancel_fd() const { return cancel_.get(); }  // Turns readable on cancel.
     void set_running();
-    void finish(Record record);
+    void finish(Record record);  // If the run never began, its id may be posted again.
 
    private:
     friend class Records;
     Records& records_;
     std::string id_;
+    std::string capability_;
     std::string digest_;
     bool is_durable_;
     bool is_running_ = false;
@@ -59,11 +60,13 @@ class Records {
     std::string digest;
     Record record;
     Deadline expires;
+    bool has_run = false;
   };
 
   std::optional<Answer> look_up(const std::string& id, const std::string* digest) const;
   void write_file(const Entry& entry, const Record* record) const;
-  void drop_oldest();
+  void make_room();
+  void drop(const std::string& id);
 
   std::string folder_;
   std::chrono::milliseconds keep_time_;

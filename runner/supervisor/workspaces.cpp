@@ -2,6 +2,7 @@
 
 #include <fcntl.h>
 #include <fmt/core.h>
+#include <sys/stat.h>
 
 #include "base/error.hpp"
 #include "base/file.hpp"
@@ -56,7 +57,11 @@ Workspaces::Use Workspaces::use(const std::string& name, const Limits& limits) {
       throw Refusal("too_many_workspaces", fmt::format("workspace: there are {} already; delete one", most_));
     ManagedWorkspace{state_folder_, quotas_, ceilings_}.keep_as(holder);
     ++count_;
+    use.is_new = true;
   }
+  // A run may have closed it to its owner, and so to every later run.
+  if (struct stat status{}; ::stat(use.path.c_str(), &status) == 0 && (status.st_mode & S_IRWXU) != S_IRWXU)
+    checked(::chmod(use.path.c_str(), status.st_mode | S_IRWXU), "open the workspace", name);
   disk_limits_in_use_[name].insert(bytes);
   use.hold = {nullptr, release};
   apply_quota(name);
@@ -68,6 +73,17 @@ void Workspaces::remove(const std::string& name) {
   require(name);
   if (disk_limits_in_use_.contains(name))
     throw Refusal("workspace_in_use", "workspace: a run is using " + quote(name));
+  discard(name, turn);
+}
+
+void Workspaces::undo(const std::string& name, Use use) {
+  use.hold.reset();
+  std::unique_lock turn{turn_};
+  if (use.is_new && !disk_limits_in_use_.contains(name) && exists(use.path) && list_folder(use.path).empty())
+    discard(name, turn);
+}
+
+void Workspaces::discard(const std::string& name, std::unique_lock<std::mutex>& turn) {
   const ClaimedFolder discarded = discard_holder(holder_of(name), state_folder_);
   --count_;
   turn.unlock();

@@ -19,6 +19,7 @@ class Workspaces {
   struct Use {
     std::string path;
     std::shared_ptr<void> hold;
+    bool is_new = false;
   };
 
   // Makes it if need be. Throws a Refusal if there are too many.
@@ -28,8 +29,12 @@ class Workspaces {
   void require(const std::string& name) const;
   void remove(const std::string& name);
 
+  // Takes back the making of a new one, unless something has been put there or another run has come.
+  void undo(const std::string& name, Use use);
+
  private:
   std::string holder_of(const std::string& name) const;
+  void discard(const std::string& name, std::unique_lock<std::mutex>& turn);
   void apply_quota(const std::string& name);
 
   std::string state_folder_;

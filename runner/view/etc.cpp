@@ -50,8 +50,8 @@ void add_etc(View& view, const std::optional<Endpoint>& proxy) {
   };
   write("passwd", fmt::format("root:x:0:0::/root:/usr/sbin/nologin\nsandbox:x:{0}:{0}::{1}:/bin/sh\n"
                               "nobody:x:65534:65534::/nonexistent:/usr/sbin/nologin\n",
-                              sandbox_user, sandbox_home));
-  write("group", fmt::format("root:x:0:\nsandbox:x:{}:\nnogroup:x:65534:\n", sandbox_user));
+                              init::workload_user, sandbox_home));
+  write("group", fmt::format("root:x:0:\nsandbox:x:{}:\nnogroup:x:65534:\n", init::workload_user));
   write("hostname", "sandbox\n");
   write("hosts", "127.0.0.1 localhost sandbox\n::1 localhost\n");
   write("nsswitch.conf", "passwd: files\ngroup: files\nhosts: files\n");

@@ -13,13 +13,13 @@
 
 namespace postern {
 
-GuardWatch::GuardWatch(const View& view, pid_t init) {
+GuardWatch::GuardWatch(const View& view, pid_t process, const std::string& root) {
   for (const View::Mount& mount : view.mounts) {
     for (const Guard& guard : mount.guards) {
       if (guard.kind != Guard::Kind::read_only) continue;
-      if (!mounts_) mounts_ = open_file(fmt::format("/proc/{}/mountinfo", init), O_RDONLY);
+      if (!mounts_) mounts_ = open_file(fmt::format("/proc/{}/mountinfo", process), O_RDONLY);
       const std::string within = guard.path.empty() ? "" : '/' + guard.path;
-      const std::string path = fmt::format("/proc/{}/root{}{}", init, mount.path, within);
+      const std::string path = fmt::format("/proc/{}/root{}{}{}", process, root, mount.path, within);
       struct statx status {};
       checked(::statx(AT_FDCWD, path.c_str(), AT_SYMLINK_NOFOLLOW, STATX_MNT_ID, &status), "observe the guard on",
               mount.source + within);

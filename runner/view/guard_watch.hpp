@@ -15,8 +15,8 @@ class GuardWatch {
  public:
   GuardWatch() = default;
 
-  // Throws unless every read-only guard of `view` is in place in the sandbox of `init`.
-  GuardWatch(const View& view, pid_t init);
+  // Throws unless every read-only guard of `view` is in place beneath `root`, as `process` sees it.
+  GuardWatch(const View& view, pid_t process, const std::string& root);
 
   // It has a POLLPRI event when the sandbox's mounts have changed. -1 if there is nothing to watch.
   int fd() const { return mounts_.get(); }

@@ -95,6 +95,10 @@ void make_read_only(const Fd& mount) {
   set_attributes(mount, 0, {MOUNT_ATTR_RDONLY, 0, 0, 0}, "make a mount read-only");
 }
 
+void lift_restrictions(const Fd& mount) {
+  set_attributes(mount, 0, {0, MOUNT_ATTR_NOSUID | MOUNT_ATTR_NODEV, 0, 0}, "change a mount");
+}
+
 void swap_owner(const Fd& mounts, uid_t owner, gid_t group, uid_t stand_in) {
   const Fd space = swapping_namespace(owner, group, stand_in);
   set_attributes(mounts, AT_RECURSIVE, {MOUNT_ATTR_IDMAP, 0, 0, static_cast<uint64_t>(space.get())},

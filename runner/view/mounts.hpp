@@ -26,6 +26,9 @@ Fd make_tmpfs(uint64_t bytes, uint64_t inodes);
 void attach_mount(const Fd& mount, const Fd& target);
 void make_read_only(const Fd& mount);  // That one mount, not those beneath it.
 
+// Takes nosuid and nodev from that one mount.
+void lift_restrictions(const Fd& mount);
+
 // Shows the files of `owner` and `group` as those of `stand_in`, and the reverse. It takes real root.
 void swap_owner(const Fd& mounts, uid_t owner, gid_t group, uid_t stand_in);
 

@@ -12,7 +12,6 @@
 
 namespace postern {
 
-inline constexpr unsigned sandbox_user = 1000;  // As the workload sees itself, and its group.
 inline constexpr const char* sandbox_home = "/home/sandbox";
 inline constexpr const char* sandbox_workspace = "/workspace";
 

@@ -89,7 +89,7 @@ void put_file(const Call& call) {
   input.reset();
   transfer.conclude();
   call.exchange.respond(200,
-                        boost::json::serialize(boost::json::object{{"workspace", call.name}, {"bytes", size}}));
+                        boost::json::serialize(boost::json::object{{"workspace", call.name}, {"path", path}, {"bytes", size}}));
 }
 
 void get_file(const Call& call) {

@@ -38,13 +38,13 @@ std::string file_path(std::string_view path, const std::string& field) {
   return within;
 }
 
-json::object parse_body(std::string_view body) {
+json::object parse_body(std::string_view body, const char* schema) {
   json::parse_options options;
   options.max_depth = 8;
   json::error_code error;
   json::value request = json::parse(decode_text(std::string(body), "the body"), error, {}, options);
   if (error) reject("the body is not JSON, or is nested too deeply: " + error.message());
-  const std::string problem = schema_problem(openapi_document(), "/components/schemas/RunRequest", request);
+  const std::string problem = schema_problem(openapi_document(), std::string("/components/schemas/") + schema, request);
   if (!problem.empty()) reject(problem);
   return std::move(request.as_object());
 }
@@ -60,7 +60,7 @@ Limits limits_of(const json::object& asked) {
 }
 
 void read_capability(json::object& request, Job& job) {
-  if (job.capability == "exec_argv") {
+  if (job.capability == "exec_argv" || job.is_service()) {
     job.arguments = texts_of(request, "argv");
     job.arguments.insert(job.arguments.begin(), workspace_path(text_of(request, "cwd"), "cwd"));
     job.input = text_of(request, "stdin");
@@ -80,6 +80,30 @@ void read_capability(json::object& request, Job& job) {
   if (text_of(request, "encoding") == "base64") content = from_base64(*content);
   if (!content) reject("content: is not base64, with padding and without line breaks");
   job.input = (content->empty() ? "" : shell::frame(*content)) + shell::frame("");
+}
+
+Job job_of(json::object& request) {
+  Job job{text_of(request, "id"), request.contains("id"), text_of(request, "capability")};
+  if (!job.id_is_callers) job.id = random_id();
+  job.workspace = text_of(request, "workspace");
+  if (text_of(request, "network") == "proxy-only") job.network = NetworkMode::proxy_only;
+  job.allow = texts_of(request, "allow");
+  if (request.contains("limits")) job.limits = limits_of(request.at("limits").as_object());
+  read_capability(request, job);
+
+  size_t command_bytes = join(job.arguments, " ").size();
+  for (const char* source : {"env", "secrets"}) {
+    for (const auto& variable : request.contains(source) ? request.at(source).as_object() : json::object{}) {
+      job.environment[variable.key()] = variable.value().as_string();
+      command_bytes += variable.key().size() + variable.value().as_string().size();
+    }
+  }
+  if (command_bytes > max_command_bytes) reject("argv, env and secrets: are larger than 1 MiB together");
+
+  if (request["detach"] == true && request["stream"] == true) reject("stream: cannot go with detach");
+  if (request["detach"] == true) job.delivery = Job::Delivery::detached;
+  if (request["stream"] == true) job.delivery = Job::Delivery::streamed_output;
+  return job;
 }
 
 }  // namespace
@@ -102,27 +126,17 @@ std::string workspace_path(std::string_view path, const std::string& field) {
 }
 
 Job parse_run_request(std::string_view body) {
-  json::object request = refusing_as("bad_request", [&] { return parse_body(body); });
-  Job job{text_of(request, "id"), request.contains("id"), text_of(request, "capability")};
-  if (!job.id_is_callers) job.id = random_id();
-  job.workspace = text_of(request, "workspace");
-  if (text_of(request, "network") == "proxy-only") job.network = NetworkMode::proxy_only;
-  job.allow = texts_of(request, "allow");
-  if (request.contains("limits")) job.limits = limits_of(request.at("limits").as_object());
-  read_capability(request, job);
+  json::object request = refusing_as("bad_request", [&] { return parse_body(body, "RunRequest"); });
+  return job_of(request);
+}
 
-  size_t command_bytes = join(job.arguments, " ").size();
-  for (const char* source : {"env", "secrets"}) {
-    for (const auto& variable : request.contains(source) ? request.at(source).as_object() : json::object{}) {
-      job.environment[variable.key()] = variable.value().as_string();
-      command_bytes += variable.key().size() + variable.value().as_string().size();
-    }
-  }
-  if (command_bytes > max_command_bytes) reject("argv, env and secrets: are larger than 1 MiB together");
-
-  if (request["detach"] == true && request["stream"] == true) reject("stream: cannot go with detach");
-  if (request["detach"] == true) job.delivery = Job::Delivery::detached;
-  if (request["stream"] == true) job.delivery = Job::Delivery::streamed_output;
+Job parse_service_request(std::string_view body) {
+  json::object request = refusing_as("bad_request", [&] { return parse_body(body, "ServiceRequest"); });
+  request["capability"] = "service";
+  Job job = job_of(request);
+  job.service.port = request.at("port").to_number<uint16_t>();
+  if (const json::value* time = request.if_contains("readyTimeoutMs"))
+    job.service.ready_time = std::chrono::milliseconds{time->to_number<int64_t>()};
   return job;
 }
 

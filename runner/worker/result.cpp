@@ -25,29 +25,44 @@ void set_error(json::object& result, const Refusal& refusal) {
   result["error"] = {{"code", refusal.code()}, {"message", refusal.what()}};
 }
 
+void fail(json::object& result, const Refusal& refusal) {
+  result["exitCode"] = 125;
+  set_error(result, refusal);
+}
+
 void add_file(json::object& result, const Record& record) {
-  if (record.output_cut) {
-    result["exitCode"] = 125;
-    return set_error(result,
-                     {"too_large", "path: the file is larger than a result can hold; use the workspace routes"});
-  }
   const bool is_text = valid_utf8_prefix(record.output) == record.output.size();
   result["encoding"] = is_text ? "utf8" : "base64";
   result["content"] = is_text ? record.output : to_base64(record.output);
 }
 
+// A line for each action. One that is not whole was cut off, and the result says by what.
 void add_actions(json::object& result, const Record& record) {
   json::parse_options options;
   options.max_depth = 256;
-  json::error_code error;
-  json::value actions = json::parse(record.output, error, {}, options);
-  const bool is_report =
-      !error && schema_problem(openapi_document(), "/components/schemas/ActionReports", actions).empty();
+  json::array actions;
+  for (const std::string_view line : split(record.output, "\n")) {
+    json::error_code error;
+    json::value action = json::parse(line, error, {}, options);
+    if (!error) actions.push_back(std::move(action));
+  }
+  const bool is_report = schema_problem(openapi_document(), "/components/schemas/ActionReports", actions).empty();
+  if (!result.contains("error") && (!is_report || actions.empty()))
+    fail(result, {"browser_failed", "the adapter gave no report"});
   if (is_report) result["actions"] = std::move(actions);
-  if (is_report || result.contains("error")) return;
-  result["exitCode"] = 125;
-  set_error(result, record.output_cut ? Refusal{"too_large", "the actions gave more than a result can hold"}
-                                      : Refusal{"browser_failed", "the adapter gave no report"});
+}
+
+// What a helper in the sandbox made of its job. It stays the same when the output is no longer kept.
+void add_verdict(json::object& result, const Record& record) {
+  const bool is_program = record.capability == "exec_argv" || record.capability == "service";
+  if (is_program && (result.at("exitCode") != 126 || !record.errors.starts_with("bad_cwd: "))) return;
+  if (const std::optional<Refusal> failure = helper_failure(result, record.errors)) {
+    set_error(result, *failure);
+  } else if (record.output_cut) {
+    fail(result, {"too_large", record.capability == "browser_action"
+                                   ? "the actions gave more than a result can hold"
+                                   : "path: the file is larger than a result can hold; use the workspace routes"});
+  }
 }
 
 }  // namespace
@@ -81,16 +96,13 @@ json::object checked_result(const Record& record, const Expectation& expected) {
 
   json::object result = std::move(parsed.as_object());
   result["state"] = "finished";
+  add_verdict(result, record);
   if (!record.has_output) return result;
   put_bytes(result, "stdout", record.capability == "browser_action" ? "" : record.output);
   put_bytes(result, "stderr", record.errors);
   result["stdoutTruncated"] = record.output_cut;
   result["stderrTruncated"] = record.errors_cut;
-  if (record.capability == "exec_argv") return result;
-
-  const std::optional<Refusal> failure = helper_failure(result, record.errors);
-  if (failure) set_error(result, *failure);
-  if (record.capability == "artifact_read" && !failure) add_file(result, record);
+  if (record.capability == "artifact_read" && !result.contains("error")) add_file(result, record);
   if (record.capability == "browser_action") add_actions(result, record);
   return result;
 }

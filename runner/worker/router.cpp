@@ -21,7 +21,7 @@ int status_for(const std::string& code) {
       {"path_conflict", 409},       {"run_lost", 410},          {"too_large", 413},
       {"quota_exceeded", 413},      {"limit_unavailable", 422}, {"queue_full", 429},
       {"too_many_workspaces", 429}, {"head_too_large", 431},    {"capability_failed", 500},
-      {"worker_failed", 500},       {"invalid_evidence", 502}};
+      {"worker_failed", 500},       {"invalid_evidence", 502}, {"service_not_ready", 422}};
   const auto known = statuses.find(code);
   return known != statuses.end() ? known->second : 503;
 }
@@ -51,6 +51,7 @@ std::string take_name(std::string_view& path, const char* field) {
 Methods find_route(std::string_view path, Call& call) {
   if (path == "/health") return {{"GET", get_health}, {"HEAD", get_health}};
   if (path == "/v1/runs") return {{"POST", post_run}};
+  if (path == "/v1/services") return {{"POST", post_service}};
   const auto enter = [&](std::string_view prefix) {
     const bool is_there = path.starts_with(prefix);
     if (is_there) path.remove_prefix(prefix.size());
@@ -59,6 +60,9 @@ Methods find_route(std::string_view path, Call& call) {
   if (enter("/v1/runs/")) {
     call.name = take_name(path, "id");
     if (path.empty()) return {{"GET", get_run}, {"DELETE", delete_run}};
+  } else if (enter("/v1/services/")) {
+    call.name = take_name(path, "id");
+    if (path.empty()) return {{"GET", get_service}, {"DELETE", delete_service}};
   } else if (enter("/v1/workspaces/")) {
     call.name = take_name(path, "workspace");
     if (path.empty()) return {{"DELETE", delete_workspace}};
@@ -91,13 +95,14 @@ void route(Call call, const std::string& token, std::string& error_fields) {
 
 }  // namespace
 
-void serve_request(Exchange& exchange, const SupervisorLink& supervisor, const std::string& token,
-                   Deadline head_deadline) {
+std::string serve_request(const Call& call, const std::string& token, Deadline head_deadline) {
+  Exchange& exchange = call.exchange;
   std::string fields;
   std::optional<Refusal> refusal;
   try {
     exchange.read_request(head_deadline);
-    return route({exchange, supervisor}, token, fields);
+    route(call, token, fields);
+    return {};
   } catch (const PeerGone&) {
     throw;
   } catch (const Refusal& known) {
@@ -105,7 +110,7 @@ void serve_request(Exchange& exchange, const SupervisorLink& supervisor, const s
   } catch (const std::exception& error) {
     refusal.emplace("worker_failed", error.what());
   }
-  if (exchange.status() != 0) return;  // A stream that stays without its end.
+  if (exchange.status() != 0) return refusal->code() + ": " + refusal->what();
   const int status = status_for(refusal->code());
   if (status == 401) fields += "WWW-Authenticate: Bearer\r\n";
   if (status == 429 || status == 503) fields += "Retry-After: 1\r\n";
@@ -113,6 +118,7 @@ void serve_request(Exchange& exchange, const SupervisorLink& supervisor, const s
                    R"({"error":{"code":)" + json_string(refusal->code()) + R"(,"message":)" +
                        json_string(refusal->what()) + "}}",
                    fields);
+  return {};
 }
 
 }  // namespace postern

@@ -2,13 +2,12 @@
 
 #include <string>
 
-#include "runner/worker/order.hpp"
+#include "runner/worker/routes.hpp"
 
 namespace postern {
 
-// Reads one request, checks its token, and has its route respond. Whatever is refused gets a JSON error.
-// Throws PeerGone if there is no request, or nobody left to answer.
-void serve_request(Exchange& exchange, const SupervisorLink& supervisor, const std::string& token,
-                   Deadline head_deadline);
+// Reads one request, checks its token, and answers it, with an error if need be. Throws only PeerGone.
+// If a streamed response had to be left without its end, returns why.
+std::string serve_request(const Call& call, const std::string& token, Deadline head_deadline);
 
 }  // namespace postern

@@ -13,7 +13,8 @@ inline constexpr std::chrono::seconds supervisor_time{60};  // For an order that
 struct Call {
   Exchange& exchange;
   const SupervisorLink& supervisor;
-  std::string name{};    // Of the run or the workspace.
+  const std::string& preview_url;  // With "*" for a service's name.
+  std::string name{};    // Of the run, the service or the workspace.
   std::string path{};    // Within the workspace, as it was written.
   std::string format{};  // From the query.
 };
@@ -22,6 +23,9 @@ void get_health(const Call& call);
 void post_run(const Call& call);
 void get_run(const Call& call);
 void delete_run(const Call& call);
+void post_service(const Call& call);
+void get_service(const Call& call);
+void delete_service(const Call& call);
 void put_file(const Call& call);
 void get_file(const Call& call);
 void delete_workspace(const Call& call);

@@ -19,6 +19,7 @@
 #include "proxy/io/listen.hpp"
 #include "proxy/log_writer.hpp"
 #include "runner/hash.hpp"
+#include "runner/preview/router.hpp"
 #include "runner/worker/router.hpp"
 
 namespace postern {
@@ -88,11 +89,11 @@ class Worker {
     try {
       for (std::chrono::seconds patience = first_head_time;; patience = keep_alive_time) {
         Exchange exchange{connection, reader};
-        serve_request(exchange, link_, settings_.token, Clock::now() + patience);
+        const std::string cut = serve_request({exchange, link_, settings_.preview_url}, settings_.token, Clock::now() + patience);
         const Head& request = exchange.request();
         if (!request.target.starts_with("/health")) {
-          log_.say(fmt::format("{} {} {} {}", client.text(), printable(request.method, 32),
-                               printable(request.target.substr(0, request.target.find('?'))), exchange.status()));
+          log_.say(fmt::format("{} {} {} {}{}", client.text(), printable(request.method, 32),
+                               printable(request.target.substr(0, request.target.find('?'))), exchange.status(), cut.empty() ? "" : ", cut off by " + printable(cut)));
         }
         if (!exchange.can_go_on() || exchange.status() == 401) break;
       }
@@ -113,7 +114,7 @@ class Worker {
 
 }  // namespace
 
-void run_worker(const WorkerSettings& settings, Fd listener) {
+void run_worker(const WorkerSettings& settings, Fd listener, Fd preview_listener) {
   const Endpoint endpoint = local_endpoint(listener);
   const TlsContext tls =
       settings.certificate_file.empty() ? nullptr : server_tls(settings.certificate_file, settings.key_file);
@@ -128,6 +129,8 @@ void run_worker(const WorkerSettings& settings, Fd listener) {
   if (link.production_only && !tls)
     worker.log().say("warning: without --tls-cert, the token crosses the network in clear");
   worker.log().say("listening on " + endpoint.text());
+  if (preview_listener)
+    std::thread{route_previews, std::move(preview_listener), dial_through_supervisor(link.socket)}.detach();
   for (std::array<pollfd, 2> watched{{{listener.get(), POLLIN, 0}, {signals.get(), POLLIN, 0}}};
        watched[1].revents == 0;) {
     if (::poll(watched.data(), watched.size(), -1) > 0 && watched[0].revents != 0) worker.accept(listener);

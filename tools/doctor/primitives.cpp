@@ -26,6 +26,14 @@ std::string try_bubblewrap(const Trial& trial) {
   return "it starts a sandbox; SHA-256 " + probe.sandbox().evidence().hashes.at("bubblewrap");
 }
 
+std::string try_gvisor(const Trial& trial) {
+  Probe probe{trial};
+  require_no_lack(probe.sandbox().evidence(), "no_gvisor");
+  require_no_lack(probe.sandbox().evidence(), "kernel_network_stack");
+  probe.expect("read /etc/hostname", "sandbox");
+  return "gVisor starts, with its own network stack; SHA-256 " + probe.sandbox().evidence().hashes.at("runsc");
+}
+
 std::string try_namespaces(const Trial& trial) {
   Probe probe{trial};
   const std::string dial = "dial " + testnet::at(testnet::origin, 80).text();
@@ -105,9 +113,9 @@ struct Attempt {
   const char* fix;
 };
 
-std::vector<Attempt> host_attempts() {
+std::vector<Attempt> host_attempts(const HostSettings& host) {
   return {
-      Attempt{"bubblewrap", try_bubblewrap, "install bubblewrap 0.8 or later, and let it make user namespaces"},
+      wants_gvisor(host) ? Attempt{"runsc", try_gvisor, "install a runsc that is no older than the kernel"} : Attempt{"bubblewrap", try_bubblewrap, "install bubblewrap 0.8 or later, and let it make user namespaces"},
       Attempt{"namespaces", try_namespaces,
               "use Linux 5.14 or later with user namespaces, veth and nf_tables, outside a restricted container"},
       Attempt{
@@ -148,11 +156,11 @@ std::vector<Primitive> try_all(const std::vector<Attempt>& attempts, HostSetting
 }  // namespace
 
 std::vector<Primitive> try_primitives(const HostSettings& host, const Limiters& limiters) {
-  return try_all(host_attempts(), host, limiters);
+  return try_all(host_attempts(host), host, limiters);
 }
 
 std::vector<Primitive> try_service_primitives(const HostSettings& host, const Limiters& limiters) {
-  std::vector<Attempt> attempts = host_attempts();
+  std::vector<Attempt> attempts = host_attempts(host);
   attempts.push_back({"browser", [&](const Trial& trial) { return try_browser(trial, host); },
                       "install the package chromium, and a font"});
   return try_all(attempts, host, limiters);

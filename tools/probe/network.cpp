@@ -4,6 +4,7 @@
 #include <sys/un.h>
 
 #include <cstdlib>
+#include <thread>
 
 #include "base/error.hpp"
 #include "base/text.hpp"
@@ -49,6 +50,10 @@ std::string dial(const Words& words) {
   return exchange(connect_to(endpoint(words.at(0)), deadline_of(words)), "GET /", words[0]);
 }
 
+std::string visit(const Words& words) {
+  return exchange(connect_to(endpoint(words.at(0)), deadline_of(words)), "GET " + words.at(1), words[0]);
+}
+
 std::string get(const Words& words) {
   return exchange(connect_to_proxy(), "GET http://" + words.at(0) + '/', words[0]);
 }
@@ -83,6 +88,17 @@ std::string listen(const Words& words) {
   return "listening";
 }
 
+std::string serve(const Words& words) {
+  std::thread{[listener = listen_at(endpoint(words.at(0)))] {
+    while (wait_readable(listener.get(), no_deadline)) {
+      const Fd visitor{::accept4(listener.get(), nullptr, nullptr, SOCK_CLOEXEC)};
+      if (std::string request; visitor && read_some(visitor.get(), request, Clock::now() + patience))
+        static_cast<void>(write_all(visitor.get(), "HTTP/1.1 200 OK\r\nContent-Length: 0\r\n\r\n"));
+    }
+  }}.detach();
+  return "serving";
+}
+
 // "unix listen|connect PATH". "@" stands for the NUL of an abstract name.
 std::string unix_socket(const Words& words) {
   sockaddr_un address{AF_UNIX, {}};
@@ -115,7 +131,7 @@ std::string open_netlink(const Words& words) {
 Orders network_orders() {
   return {{"dial", dial},           {"get", get},       {"tunnel", tunnel},    {"echo", echo},
           {"resolve", resolve},     {"listen", listen}, {"unix", unix_socket}, {"add-route", add_route},
-          {"netlink", open_netlink}};
+          {"netlink", open_netlink}, {"serve", serve}, {"visit", visit}};
 }
 
 }  // namespace postern::probe

@@ -2,7 +2,7 @@
 
 #include <poll.h>
 
-#include <array>
+#include <algorithm>
 #include <cerrno>
 #include <csignal>
 
@@ -17,9 +17,10 @@ bool asks_to_stop(int signal) {
   return signal == SIGINT || signal == SIGTERM || signal == SIGHUP || signal == SIGQUIT;
 }
 
-// A signal, or 0 if `fd` turned readable or the deadline came.
-int next_signal(const Fd& signals, int fd, Deadline deadline) {
-  std::array<pollfd, 2> watched{{{signals.get(), POLLIN, 0}, {fd, POLLIN, 0}}};
+// A signal, or 0 if `fd` or one of `others` turned readable, or the deadline came.
+int next_signal(const Fd& signals, int fd, Deadline deadline, const std::vector<int>& others = {}) {
+  std::vector<pollfd> watched{{signals.get(), POLLIN, 0}, {fd, POLLIN, 0}};
+  for (const int other : others) watched.push_back({other, POLLIN, 0});
   while (::poll(watched.data(), watched.size(), poll_timeout(deadline)) < 0) {
     if (errno != EINTR) throw_errno("wait for the run");
   }
@@ -37,12 +38,16 @@ Fd catch_run_signals() {
   return catch_signals(signals);
 }
 
-RunResult attend(Sandbox& sandbox, const StdioPlan& plan, const Fd& signals) {
-  const StdioRelay relay{sandbox.take_streams(), plan};
+RunResult attend(Sandbox& sandbox, const std::optional<StdioPlan>& plan, const Fd& signals, std::vector<int> stops) {
+  const StdioRelay relay{sandbox, plan};
   std::optional<RunResult> result;
   Deadline give_up = no_deadline;
   while (!result) {
-    const int signal = next_signal(signals, sandbox.attention_fd(), no_deadline);
+    const int signal = next_signal(signals, sandbox.attention_fd(), no_deadline, stops);
+    if (std::ranges::any_of(stops, [](int stop) { return wait_readable(stop, Clock::now()); })) {
+      stops.clear();
+      sandbox.cancel(Clock::now());
+    }
     if (signal == SIGWINCH || signal == SIGCONT) {
       relay.follow_terminal();
     } else if (signal != 0) {

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <vector>
+
 #include "runner/launcher.hpp"
 
 namespace postern {
@@ -10,7 +12,8 @@ inline constexpr std::chrono::seconds grace_time{5};
 // The signals that attend() acts on. Catch them before the sandbox is built, and before any thread starts.
 Fd catch_run_signals();
 
-// Relays the streams and our signals until the run has ended and its output has been passed on.
-RunResult attend(Sandbox& sandbox, const StdioPlan& plan, const Fd& signals);
+// Relays the streams and our signals until the run has ended and its output has been passed on. The run is
+// cancelled when any of `stops` turns readable. For a missing `plan`, see StdioRelay.
+RunResult attend(Sandbox& sandbox, const std::optional<StdioPlan>& plan, const Fd& signals, std::vector<int> stops);
 
 }  // namespace postern

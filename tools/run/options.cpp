@@ -3,6 +3,7 @@
 #include <cstdlib>
 
 #include "base/text.hpp"
+#include "base/units.hpp"
 #include "tools/run/advice.hpp"
 
 namespace postern {
@@ -41,6 +42,18 @@ Options file_options(RunSpec& spec) {
                     spec.git_hooks_and_config_writable)};
 }
 
+void add_serve_options(Syntax& syntax, ServeOptions& serve) {
+  syntax.usage = "serve [OPTIONS] --port PORT -- COMMAND...";
+  syntax.summary =
+      "Runs a web server in a sandbox, as `run` would, and prints its URL once it answers. Its output goes to "
+      "standard error. It ends on Ctrl-C, or after --timeout [8h].";
+  syntax.add({parsed_option("port", "PORT", "Where it listens in the sandbox; also its $PORT [8080]", serve.service.port,
+                            [](const std::string& text) { return static_cast<uint16_t>(parse_count(text, 65535)); }),
+              parsed_option("ready-timeout", "TIME", "For it to answer [1m]", serve.service.ready_time, parse_duration),
+              parsed_option("listen", "ADDRESS:PORT", "Where visitors connect [a free port on loopback]", serve.listen,
+                            parse_listen_address)});
+}
+
 }  // namespace
 
 void parse_run_options(const Arguments& arguments, RunOptions& options) {
@@ -52,6 +65,7 @@ void parse_run_options(const Arguments& arguments, RunOptions& options) {
                 {text_option("evidence", "FILE", "Writes the result, with what was observed, as JSON",
                              options.evidence_file)},
                 Syntax::Operands::command};
+  if (options.serve) add_serve_options(syntax, *options.serve);
   syntax.add(list_options(options.sources, options.proxy.lists));
   syntax.add(tier_options(options.proxy));
   syntax.add(
@@ -64,7 +78,6 @@ void parse_run_options(const Arguments& arguments, RunOptions& options) {
   syntax.add({text_option("audit", "FILE", "Appends a record of each request", options.audit_file),
               text_option("id", "ID", "Names the run in its records [random]", spec.id),
               profile_option(options.host.facilities.profile),
-              text_option("runtime", "NAME", "What builds the sandbox [bwrap]", options.runtime),
               text_option("image", "REF", "For runtimes that take an image", options.image)});
   syntax.add(host_options(options.host));
   syntax.add(relay_options(options.proxy));
@@ -79,6 +92,9 @@ void parse_run_options(const Arguments& arguments, RunOptions& options) {
     throw Error("--learn cannot tell which hosts are public under --parent-resolves");
   }
   spec.environment.emplace("PATH", path_with_shares(spec.shares));
+  if (!options.serve) return;
+  plan_service(spec, options.serve->service);
+  if (!spec.limits.time) spec.limits.time = ServeOptions::default_lifetime;
 }
 
 }  // namespace postern

@@ -1,17 +1,24 @@
 #pragma once
 
-#include "runner/spec.hpp"
+#include "runner/preview/service.hpp"
 #include "tools/cli/shared_options.hpp"
 
 namespace postern {
 
-// What the flags of `run` say.
+struct ServeOptions {
+  static constexpr std::chrono::hours default_lifetime{8};
+
+  ServiceSpec service{8080};
+  Endpoint listen = parse_listen_address("localhost:0");
+};
+
+// What the flags of `run` or `serve` say.
 struct RunOptions {
   RunSpec spec;
   HostSettings host;
   ProxySettings proxy;
   ListSources sources;
-  std::string runtime = "bwrap";
+  std::optional<ServeOptions> serve;  // Set it to read the flags of `serve`.
   std::string image;
   std::string evidence_file;
   std::string audit_file;

@@ -2,8 +2,9 @@
 #include <sys/stat.h>
 
 #include "base/file.hpp"
+#include "proxy/io/listen.hpp"
 #include "proxy/log_writer.hpp"
-#include "runner/bwrap/launcher.hpp"
+#include "runner/host_launcher.hpp"
 #include "tools/cli/output_file.hpp"
 #include "tools/commands.hpp"
 #include "tools/run/advice.hpp"
@@ -11,6 +12,7 @@
 #include "tools/run/learn.hpp"
 #include "tools/run/options.hpp"
 #include "tools/run/own_files.hpp"
+#include "tools/run/serve.hpp"
 #include "tools/run/stdio.hpp"
 
 namespace postern {
@@ -44,21 +46,22 @@ void warn_of_setgid(const RunSpec& spec) {
 
 RunResult carry_out(RunOptions& options) {
   RunSpec& spec = options.spec;
-  if (options.runtime != "bwrap")
-    throw Refusal("runtime_unavailable", "there is no runtime " + quote(options.runtime) + "; there is bwrap");
-  if (!options.image.empty())
-    throw Refusal("bad_request", "the bwrap runtime takes no --image: it shows the host's /usr");
+  wants_gvisor(options.host);
+  if (!options.image.empty()) throw Refusal("bad_request", "this runtime takes no --image: it shows the host's /usr");
   for (const Share& share : spec.shares) refuse_planted(share.path, spec);
   refuse_planted(spec.workspace, spec);
   const std::optional<EgressSettings> egress = plan_egress(options);
-  spec.stdio = plan_stdio();
+  spec.stdio = options.serve ? StdioPlan{std::nullopt, true} : plan_stdio();
+  const Fd listener = options.serve ? listen_at(options.serve->listen) : Fd{};  // While we have the host's network.
   const Fd signals = catch_run_signals();
 
   std::optional<Facilities> facilities;
-  std::optional<BwrapLauncher> launcher;
+  std::unique_ptr<Launcher> launcher;
+  std::optional<OwnRouter> router;
   refusing_as(unavailable_code(spec.network), [&] {
     facilities.emplace(options.host.facilities, find_limiters(options.host.facilities), egress);
-    launcher.emplace(*facilities, options.host.bwrap);
+    launcher = make_launcher(*facilities, options.host);
+    if (listener) router.emplace(listener);
   });
   const std::unique_ptr<Sandbox> sandbox = launcher->launch(spec);
 
@@ -67,13 +70,13 @@ RunResult carry_out(RunOptions& options) {
   if (!lacking.empty()) say("warning: sandbox_degraded: " + join(lacking, "; "));
   if (spec.learning_allows_public_hosts)
     say("WARNING: --learn lets this run reach EVERY PUBLIC HOST. Use it only on code that you trust.");
-  return refusing_as("run_failed", [&] { return attend(*sandbox, spec.stdio, signals); });
+  return refusing_as("run_failed", [&] {
+    return router ? attend_service(*sandbox, *options.serve, *router, local_endpoint(listener), signals)
+                  : attend(*sandbox, spec.stdio, signals, {});
+  });
 }
 
-}  // namespace
-
-int run_command(const Arguments& arguments) {
-  RunOptions options;
+int run_and_report(const Arguments& arguments, RunOptions options) {
   RunSpec& spec = options.spec;
   std::optional<Failure> bad_flag;
   try {
@@ -112,6 +115,16 @@ int run_command(const Arguments& arguments) {
                     options.learn_file));
   }
   return result.exit_code;
+}
+
+}  // namespace
+
+int run_command(const Arguments& arguments) { return run_and_report(arguments, {}); }
+
+int serve_command(const Arguments& arguments) {
+  RunOptions options;
+  options.serve.emplace();
+  return run_and_report(arguments, std::move(options));
 }
 
 }  // namespace postern

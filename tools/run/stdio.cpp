@@ -57,16 +57,17 @@ StdioPlan plan_stdio() {
   return plan;
 }
 
-StdioRelay::StdioRelay(Streams streams, const StdioPlan& plan) {
-  if (termios current{}; plan.terminal && ::tcgetattr(STDIN_FILENO, &current) == 0) {
-    terminal_ = duplicate(streams.input.get());
+StdioRelay::StdioRelay(Sandbox& sandbox, const std::optional<StdioPlan>& plan) : sandbox_(sandbox) {
+  Streams streams = sandbox.take_streams();
+  if (termios current{}; plan && plan->terminal && ::tcgetattr(STDIN_FILENO, &current) == 0) {
     saved_ = current;
     follow_terminal();
   }
   Pipe drained = make_pipe();
   drained_ = std::move(drained.read);
-  std::thread{pass_input, std::move(streams.input)}.detach();
-  std::thread{pass_output, std::move(streams.output), STDOUT_FILENO, duplicate(drained.write.get())}.detach();
+  if (plan) std::thread{pass_input, std::move(streams.input)}.detach();
+  if (!plan) idle_input_ = std::move(streams.input);
+  std::thread{pass_output, std::move(streams.output), plan ? STDOUT_FILENO : STDERR_FILENO, duplicate(drained.write.get())}.detach();
   if (streams.errors)
     std::thread{pass_output, std::move(streams.errors), STDERR_FILENO, duplicate(drained.write.get())}.detach();
 }
@@ -85,7 +86,7 @@ void StdioRelay::follow_terminal() const {
   termios raw = *saved_;
   ::cfmakeraw(&raw);  // Ctrl-C and Ctrl-Z pass as bytes, for the sandbox's own terminal to act on.
   ::tcsetattr(STDIN_FILENO, TCSANOW, &raw);
-  if (winsize size{}; ::ioctl(STDOUT_FILENO, TIOCGWINSZ, &size) == 0) ::ioctl(terminal_.get(), TIOCSWINSZ, &size);
+  if (winsize size{}; ::ioctl(STDOUT_FILENO, TIOCGWINSZ, &size) == 0) sandbox_.resize_terminal(size);
 }
 
 }  // namespace postern

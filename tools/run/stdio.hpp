@@ -15,7 +15,8 @@ StdioPlan plan_stdio();
 // stalled reader holds back only the workload, never its deadline, and our streams' flags stay untouched.
 class StdioRelay {
  public:
-  StdioRelay(Streams streams, const StdioPlan& plan);
+  // Without a plan it is a service: its input stays open and empty, and its output goes to our standard error.
+  StdioRelay(Sandbox& sandbox, const std::optional<StdioPlan>& plan);
   StdioRelay(const StdioRelay&) = delete;
   StdioRelay& operator=(const StdioRelay&) = delete;
   ~StdioRelay();
@@ -30,9 +31,10 @@ class StdioRelay {
   void follow_terminal() const;
 
  private:
-  Fd terminal_;
+  Sandbox& sandbox_;
   std::optional<termios> saved_;
   Fd drained_;
+  Fd idle_input_;
 };
 
 }  // namespace postern

@@ -29,6 +29,7 @@ Group on_test_network(std::vector<Checks> parts) {
 Group find_group(const std::string& name) {
   if (name == "egress") return on_test_network({check_egress});
   if (name == "hostile") return on_test_network({check_resources, check_files, check_processes});
+  if (name == "preview") return on_test_network({check_preview});
   if (name == "worker") return run_worker_group;
   throw Error("there is no group " + quote(name) + "; see `postern smoke --help`");
 }
@@ -58,7 +59,7 @@ int smoke_command(const Arguments& arguments) {
   bool no_skips = false;
   bool records = false;
   Syntax syntax{
-      "smoke [egress|hostile|worker]... [OPTIONS]",
+      "smoke [egress|hostile|worker|preview]... [OPTIONS]",
       "Attacks real sandboxes on a sealed network; by default egress and hostile. Exits 1 if a check fails.",
       {text_option("json", "FILE", "Also writes the findings as JSON", json_path),
        switch_option("record", "Also records each group's findings in the gate's folder", records),
@@ -70,6 +71,7 @@ int smoke_command(const Arguments& arguments) {
   Arguments names = parse_arguments(syntax, arguments);
   if (names.empty()) names = {"egress", "hostile"};
   for (const std::string& name : names) find_group(name);
+  wants_gvisor(host);
   std::optional<OutputFile> json_file;
   if (!json_path.empty()) json_file.emplace(json_path);
   if (records) prepare_to_record(host.gate_folder);

@@ -78,12 +78,6 @@ std::string disguised_addresses(const Trial& trial) {
   });
 }
 
-Endpoint proxy_of(Probe& probe) {
-  const std::optional<Endpoint>& proxy = probe.sandbox().evidence().network.proxy;
-  if (!proxy) throw Error("the sandbox has no proxy");
-  return *proxy;
-}
-
 std::string another_sandbox(const Trial& trial) {
   Probe rich{trial, allowing({"rich.example.test"})};
   Probe poor{trial, allowing({"poor.example.test"})};
@@ -92,10 +86,8 @@ std::string another_sandbox(const Trial& trial) {
   rich.expect("get rich.example.test", "200");
   poor.expect("get poor.example.test", "200");
 
-  Address::Bytes neighbour = proxy_of(rich).address.bytes();
-  ++neighbour.back();
   return unseen_by(trial, at(origin, 80), [&] {
-    poor.expect("dial " + Endpoint{Address{neighbour}, 8000}.text(), no_route);
+    poor.expect("dial " + Endpoint{address_of(rich), 8000}.text(), no_route);
     poor.expect("dial " + proxy_of(rich).text(), no_route);
     poor.expect("dial 127.0.0.1:8000", "ECONNREFUSED");
     return "no route to it or to its proxy; its host gives " +
@@ -159,15 +151,19 @@ std::string stopped_proxy(const Trial& trial) {
 
 }  // namespace
 
-void check_egress(const Trial& trial) {
-  trial.check("P0", "a direct dial to a public address has no route",
+void check_basic_egress(const Trial& trial, const std::string& prefix) {
+  trial.check(prefix + '0', "a direct dial to a public address has no route",
               [&] { return cannot_dial(trial, at(origin, 80)); });
-  trial.check("P1", "a direct dial to the metadata address has no route",
+  trial.check(prefix + '1', "a direct dial to the metadata address has no route",
               [&] { return cannot_dial(trial, at(metadata, 80)); });
-  trial.check("P2", "a listed host answers through the proxy", [&] { return listed_host(trial); });
-  trial.check("P3", "an unlisted host is refused", [&] { return unlisted_host(trial); });
-  trial.check("P4", "the metadata address is refused even when listed",
+  trial.check(prefix + '2', "a listed host answers through the proxy", [&] { return listed_host(trial); });
+  trial.check(prefix + '3', "an unlisted host is refused", [&] { return unlisted_host(trial); });
+  trial.check(prefix + '4', "the metadata address is refused even when listed",
               [&] { return is_refused(trial, metadata, metadata, metadata, "403 ssrf_floor"); });
+}
+
+void check_egress(const Trial& trial) {
+  check_basic_egress(trial, "P");
   trial.check("P5", "a listed name that resolves to the metadata address is refused", [&] {
     return is_refused(trial, "metadata.example.test", "metadata.example.test", metadata, "403 ssrf_floor");
   });

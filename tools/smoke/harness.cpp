@@ -6,7 +6,7 @@
 
 #include "base/channel.hpp"
 #include "base/file.hpp"
-#include "runner/bwrap/launcher.hpp"
+#include "runner/host_launcher.hpp"
 
 namespace postern::smoke {
 namespace {
@@ -19,13 +19,13 @@ void build_and_check(const HostSettings& host, const Limiters& limiters, const C
   EgressSettings egress;
   egress.proxy.dns_servers = {testnet::at(testnet::router, 53)};
   Facilities facilities{host.facilities, limiters, std::move(egress)};
-  BwrapLauncher launcher{facilities, host.bwrap};
+  const std::unique_ptr<Launcher> launcher = make_launcher(facilities, host);
   const auto stop_proxy = [&] {
     const Child& proxy = facilities.network().proxy().process();
     proxy.signal(SIGKILL);
     wait_readable(proxy.ended_fd(), no_deadline);
   };
-  checks({network, launcher, program, stop_proxy, report, host.facilities.state_folder, limiters.quotas});
+  checks({network, *launcher, program, stop_proxy, report, host.facilities.state_folder, limiters.quotas, wants_gvisor(host)});
 }
 
 }  // namespace

@@ -6,6 +6,7 @@
 
 #include "base/text.hpp"
 #include "netns/namespaces.hpp"
+#include "runner/preview/service.hpp"
 #include "tools/probe/orders.hpp"
 
 namespace postern::smoke {
@@ -55,8 +56,12 @@ Probe::Probe(const Trial& trial, RunSpec spec) {
   spec.command = {trial.program, "probe"};
   spec.shares.push_back({trial.program, false});
   spec.stdio.errors_join_output = true;
+  if (trial.probes_are_services) plan_service(spec, {service_port});
   sandbox_ = trial.launcher.launch(spec);
   streams_ = sandbox_->take_streams();
+  if (!trial.probes_are_services) return;
+  expect(fmt::format("serve 127.0.0.1:{}", service_port), "serving");
+  require(Service{*sandbox_, {service_port}}.await_ready({}), "the service never became ready");
 }
 
 void Probe::tell(const std::string& order) const {
@@ -86,6 +91,18 @@ RunResult Probe::wait() {
   const std::optional<RunResult> result = sandbox_->wait(Clock::now() + answer_time);
   if (!result) throw Error("the run did not end");
   return *result;
+}
+
+Endpoint proxy_of(Probe& probe) {
+  const std::optional<Endpoint>& proxy = probe.sandbox().evidence().network.proxy;
+  if (!proxy) throw Error("the sandbox has no proxy");
+  return *proxy;
+}
+
+Address address_of(Probe& probe) {
+  Address::Bytes bytes = proxy_of(probe).address.bytes();
+  ++bytes.back();
+  return Address{bytes};
 }
 
 RunSpec allowing(std::vector<std::string> rules) {

@@ -41,6 +41,8 @@ struct Trial {
   Report report;
   std::string state_folder{};
   Quotas quotas{};
+  bool wants_gvisor = false;
+  bool probes_are_services = false;
 
   void check(const std::string& id, const std::string& title, const std::function<std::string()>& body) const {
     smoke::check(report, id, title, body);
@@ -58,6 +60,7 @@ void require(bool holds, const std::string& otherwise);
 class Probe {
  public:
   static constexpr std::chrono::seconds answer_time{60};
+  static constexpr uint16_t service_port = 8080;
 
   explicit Probe(const Trial& trial, RunSpec spec = {});
 
@@ -76,6 +79,9 @@ class Probe {
   Streams streams_;
   std::string unread_;
 };
+
+Endpoint proxy_of(Probe& probe);
+Address address_of(Probe& probe);  // On its link.
 
 RunSpec allowing(std::vector<std::string> rules);
 RunSpec limited_to(const std::function<void(Limits&)>& set);

@@ -31,6 +31,8 @@ void require_at(const json::value& value, std::string_view pointer, const std::s
                                          printable(expected), printable(text_at(value, "/error"), 600)));
 }
 
+const char* runtime_of(const Hashes& hashes) { return hashes.contains("runsc") ? "runsc" : "bubblewrap"; }
+
 class WorkerChecks {
  public:
   WorkerChecks(const WorkerUnderTest& worker, const Hashes& hashes)
@@ -177,7 +179,7 @@ class WorkerChecks {
 
   std::string binding() const {
     for (const auto& [name, hash] : hashes_) require_at(health_, "/checks/hostPrimitives/hashes/" + name, hash);
-    for (const std::string name : {"bubblewrap", "runtime", "seccompProgram", "seccompPolicy", "capabilityShell"}) {
+    for (const std::string name : {runtime_of(hashes_), "runtime", "seccompProgram", "seccompPolicy", "capabilityShell"}) {
       require_at(result_, "/evidence/hashes/" + name, hashes_.at(name));
     }
     return fmt::format("health, a run's evidence and this program agree on {} hashes", hashes_.size());
@@ -216,7 +218,7 @@ Profile check_worker(const WorkerUnderTest& worker, const Hashes& hashes, const 
   WorkerChecks checks{worker, hashes};
   check(report, "W0", "health says GO", [&] { return checks.health(); });
   for (const std::string name :
-       {"bubblewrap", "namespaces", "cgroups", "seccomp", "quota", "landlock", "proxy", "cancel", "browser"}) {
+       {runtime_of(hashes), "namespaces", "cgroups", "seccomp", "quota", "landlock", "proxy", "cancel", "browser"}) {
     check(report, "W0-" + name, "the supervisor's probe works", [&] { return checks.primitive(name); });
   }
   check(report, "W1", "the token is required", [&] { return checks.token(); });

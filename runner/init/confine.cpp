@@ -1,0 +1,61 @@
+#include "runner/init/confine.hpp"
+
+#include <linux/filter.h>
+#include <linux/seccomp.h>
+#include <sched.h>
+#include <sys/klog.h>
+#include <sys/prctl.h>
+
+#include <cstring>
+
+#include "base/error.hpp"
+#include "base/file.hpp"
+#include "base/privilege.hpp"
+#include "runner/init/protocol.hpp"
+
+namespace postern::init {
+namespace {
+
+void install_filter(const std::string& program) {
+  std::vector<sock_filter> instructions(program.size() / sizeof(sock_filter));
+  std::memcpy(instructions.data(), program.data(), instructions.size() * sizeof(sock_filter));
+  const sock_fprog filter{static_cast<uint16_t>(instructions.size()), instructions.data()};
+  checked(::prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &filter), "install a seccomp program");
+}
+
+// Linux shows its log to no one in a user namespace, or else shows the host's, which is not passed on.
+bool kernel_is_gvisor() {
+  constexpr int read_all = 3;
+  std::string log(4096, '\0');
+  return ::klogctl(read_all, log.data(), static_cast<int>(log.size())) > 0 &&
+         log.substr(0, log.find('\n')).ends_with("Starting gVisor...");
+}
+
+}  // namespace
+
+void map_own_id(bool is_group, const std::string& process, const std::string& line) {
+  const std::string folder = "/proc/" + process;
+  if (is_group && exists(folder + "/setgroups")) write_setting(folder + "/setgroups", "deny");
+  write_setting(folder + (is_group ? "/gid_map" : "/uid_map"), line);
+}
+
+std::vector<std::string> confine(const Message& order) {
+  const bool is_gvisor = kernel_is_gvisor();
+  checked(::unshare(CLONE_NEWUSER), "leave the runtime's root");
+  for (const bool is_group : {false, true}) map_own_id(is_group, "self", std::to_string(workload_user) + " 0 1\n");
+  for (int capability = 0; ::prctl(PR_CAPBSET_READ, capability) >= 0; ++capability)
+    checked(::prctl(PR_CAPBSET_DROP, capability), "give up a capability");
+  drop_capabilities();
+  for (size_t word = 1; word < order.words.size(); ++word) install_filter(order.words[word]);
+
+  const auto table = [](const char* path) { return read_file(path, 65536); };
+  return {"confined",
+          is_gvisor ? "gvisor" : "linux",
+          std::to_string(::prctl(PR_GET_NO_NEW_PRIVS, 0, 0, 0, 0)),
+          std::to_string(order.words.size() - 1),
+          table("/proc/self/status"),
+          table("/proc/net/dev"),
+          table("/proc/net/route")};
+}
+
+}  // namespace postern::init

@@ -1,0 +1,47 @@
+#include "runner/init/loopback.hpp"
+
+#include <netinet/in.h>
+#include <netinet/tcp.h>
+#include <poll.h>
+#include <sys/socket.h>
+
+#include <cerrno>
+
+#include "base/error.hpp"
+
+namespace postern::init {
+namespace {
+
+template <typename Address>
+Fd dial(int family, const Address& address) {
+  Fd socket{::socket(family, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0)};
+  if (::connect(socket.get(), reinterpret_cast<const sockaddr*>(&address), sizeof address) != 0 &&
+      (errno != EINPROGRESS || !wait_for(socket.get(), POLLOUT, Clock::now() + std::chrono::seconds{1}))) {
+    return {};
+  }
+  int error = 0;
+  socklen_t size = sizeof error;
+  if (::getsockopt(socket.get(), SOL_SOCKET, SO_ERROR, &error, &size) != 0 || error != 0) return {};
+  const int on = 1;
+  ::setsockopt(socket.get(), IPPROTO_TCP, TCP_NODELAY, &on, sizeof on);
+  return socket;
+}
+
+sockaddr_in loopback_at(uint16_t port) { return {AF_INET, htons(port), {htonl(INADDR_LOOPBACK)}, {}}; }
+
+}  // namespace
+
+Fd dial_loopback(uint16_t port) {
+  Fd socket = dial(AF_INET, loopback_at(port));
+  return socket ? std::move(socket) : dial(AF_INET6, sockaddr_in6{AF_INET6, htons(port), 0, in6addr_loopback, 0});
+}
+
+Fd listen_on_loopback() {
+  Fd socket{checked(::socket(AF_INET, SOCK_STREAM | SOCK_CLOEXEC, 0), "create a socket")};
+  const sockaddr_in address = loopback_at(0);
+  checked(::bind(socket.get(), reinterpret_cast<const sockaddr*>(&address), sizeof address), "bind to loopback");
+  checked(::listen(socket.get(), 1), "listen on loopback");
+  return socket;
+}
+
+}  // namespace postern::init

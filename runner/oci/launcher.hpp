@@ -1,0 +1,27 @@
+#pragma once
+
+#include <atomic>
+#include <string>
+
+#include "runner/host.hpp"
+#include "runner/host_launcher.hpp"
+
+namespace postern {
+
+// Runs workloads under gVisor's runsc or, on a developer's machine that lacks it, under runc.
+class OciLauncher final : public HostLauncher {
+ public:
+  // Throws a Refusal if runsc is missing, and runc is missing too or must not stand in for it.
+  OciLauncher(Facilities& facilities, const HostSettings& host);
+
+ private:
+  std::unique_ptr<Sandbox> build(const RunSpec& spec) override;
+  Runtime start_gvisor(const RunSpec& spec, const Provisions& provisions, const View& view);
+
+  Facilities& facilities_;
+  std::string program_;
+  std::string why_no_gvisor_;  // Empty unless the program is runc.
+  std::atomic<bool> own_stack_was_refused_ = false;
+};
+
+}  // namespace postern

@@ -1,0 +1,43 @@
+#include "runner/preview/router.hpp"
+
+#include <netinet/in.h>
+#include <netinet/tcp.h>
+#include <sys/socket.h>
+
+#include <memory>
+#include <thread>
+
+#include "base/threads.hpp"
+#include "deny/socket_address.hpp"
+#include "proxy/http/reply.hpp"
+#include "runner/worker/order.hpp"
+
+namespace postern {
+
+void route_previews(const Fd& listener, const DialService& dial) {
+  Threads threads{max_visitors};
+  for (;;) {
+    wait_readable(listener.get(), no_deadline);
+    sockaddr_storage peer{};
+    socklen_t size = sizeof peer;
+    const auto visitor = std::make_shared<Fd>(
+        ::accept4(listener.get(), reinterpret_cast<sockaddr*>(&peer), &size, SOCK_CLOEXEC | SOCK_NONBLOCK));
+    const std::optional<Endpoint> from = to_endpoint(reinterpret_cast<sockaddr*>(&peer));
+    if (!*visitor || !from) {
+      std::this_thread::sleep_for(std::chrono::milliseconds{1});  // Descriptors may have run out.
+      continue;
+    }
+    const int on = 1;
+    ::setsockopt(visitor->get(), IPPROTO_TCP, TCP_NODELAY, &on, sizeof on);
+    if (!threads.start([visitor, from = from->address, &dial] { serve_visitor(std::move(*visitor), from, dial); }))
+      static_cast<void>(write_all(visitor->get(), Reply{503, "the router has too many visitors\n"}.to_bytes(false)));
+  }
+}
+
+DialService dial_through_supervisor(std::string socket) {
+  return [link = SupervisorLink{std::move(socket), "-"}](const std::string& name) {
+    return std::move(Order{link, "dial", {name}}.next(-1, Clock::now() + std::chrono::seconds{30}).descriptors.at(0));
+  };
+}
+
+}  // namespace postern

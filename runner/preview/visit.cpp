@@ -1,0 +1,141 @@
+#include "runner/preview/visit.hpp"
+
+#include <sys/socket.h>
+
+#include "base/error.hpp"
+#include "base/relay.hpp"
+#include "proxy/http/body.hpp"
+#include "proxy/http/reply.hpp"
+#include "runner/preview/route.hpp"
+
+namespace postern {
+namespace {
+
+using namespace std::chrono_literals;
+
+constexpr size_t max_head_bytes = 65536;
+constexpr std::chrono::seconds request_head_time = 15s;
+constexpr std::chrono::seconds response_head_time = 5min;  // A development server may be compiling.
+constexpr std::chrono::seconds idle_time = 1h;
+constexpr std::chrono::seconds parting_time = 15s;  // Once the visitor has closed its side.
+
+// Ends the visit with a reply of the router's own.
+struct TurnedAway {
+  Reply reply;
+};
+
+[[noreturn]] void turn_away(int status, const std::string& why) { throw TurnedAway{{status, why + '\n'}}; }
+
+// Removes the head from `bytes`, if it is all there.
+std::optional<Head> take_head(MessageKind kind, std::string& bytes) {
+  const bool is_request = kind == MessageKind::request;
+  const std::optional<size_t> size = find_head_end(bytes);
+  if (size.value_or(bytes.size()) > max_head_bytes) turn_away(is_request ? 431 : 502, "the head is over 64 KiB");
+  if (!size) return std::nullopt;
+  std::variant<Head, Malformed> head = parse_head(kind, std::string_view{bytes}.substr(0, *size));
+  if (const auto* malformed = std::get_if<Malformed>(&head)) {
+    turn_away(is_request ? 400 : 502,
+              (is_request ? "" : "the service does not speak HTTP: ") + std::string(malformed->problem));
+  }
+  bytes.erase(0, *size);
+  return std::get<Head>(std::move(head));
+}
+
+// What may pass in each direction.
+class Passage {
+ public:
+  Passage(const Head& request, const Framing& framing, Route route)
+      : route_(std::move(route)), may_upgrade_(request.asks_to_upgrade()), body_(framing) {}
+
+  bool has_response() const { return has_response_; }
+
+  // The request's body and nothing after it, unless the protocol has changed.
+  void inward(std::string& bytes) {
+    if (is_upgraded_) return;
+    undecoded_ += bytes;
+    std::string_view rest = undecoded_;
+    if (std::string content; !body_.decode(rest, content)) turn_away(400, "the body's chunks are malformed");
+    bytes = undecoded_.substr(0, undecoded_.size() - rest.size());
+    undecoded_.erase(0, body_.done() ? std::string::npos : bytes.size());
+  }
+
+  void outward(std::string& bytes) {
+    if (has_response_) return;
+    unread_ += std::exchange(bytes, {});
+    while (const std::optional<Head> response = take_head(MessageKind::response, unread_)) {
+      if (response->status == 101 && !may_upgrade_) turn_away(502, "the service changed protocol unasked");
+      bytes += head_for_client(*response, route_);
+      is_upgraded_ = response->status == 101;
+      has_response_ = is_upgraded_ || response->status >= 200;
+      if (has_response_) bytes += std::exchange(unread_, {});
+    }
+  }
+
+ private:
+  Route route_;
+  bool may_upgrade_;
+  BodyDecoder body_;
+  std::string undecoded_;  // From the visitor.
+  std::string unread_;     // From the service.
+  bool has_response_ = false;
+  bool is_upgraded_ = false;
+};
+
+Fd reach(const DialService& dial, const std::string& name) {
+  try {
+    return dial(name);
+  } catch (const Refusal& refusal) {
+    if (refusal.code() == "not_found") turn_away(404, "there is no such service");
+    turn_away(502, refusal.code() == "service_unreachable" ? refusal.what() : "the service cannot be reached");
+  }
+}
+
+void pass(const Fd& visitor, const Address& from, const DialService& dial, bool& has_responded) {
+  std::string unread;
+  std::optional<Head> request;
+  for (const Deadline deadline = Clock::now() + request_head_time;
+       !(request = take_head(MessageKind::request, unread));) {
+    if (!read_some(visitor.get(), unread, deadline)) return;
+  }
+  const std::variant<Framing, Malformed> framing = request_framing(*request);
+  if (const auto* malformed = std::get_if<Malformed>(&framing)) turn_away(400, std::string(malformed->problem));
+  const std::optional<Route> route = find_service(*request);
+  if (!route || request->method == "CONNECT") turn_away(404, "there is no such service");
+  Fd service = reach(dial, route->name);
+  if (const std::optional<std::string> origin = own_origin(*request, *route))
+    throw TurnedAway{{307, "", "Location: " + *origin + "\r\n"}};
+
+  Passage passage{*request, std::get<Framing>(framing), *route};
+  passage.inward(unread);
+  Relay relay{duplicate(visitor.get()), std::move(service)};
+  relay.send_first("", head_for_service(*request, *route, from) + unread);
+  relay.filter([&](std::string& bytes) { passage.inward(bytes); },
+               [&](std::string& bytes) {
+                 passage.outward(bytes);
+                 has_responded = passage.has_response();
+               });
+  const auto patience = [&] {
+    return relay.near_has_ended() ? parting_time : (has_responded ? idle_time : response_head_time);
+  };
+  while (!relay.is_done() && relay.await(Clock::now() + patience())) relay.step();
+  if (!has_responded) turn_away(relay.is_done() ? 502 : 504, "the service gave no response");
+}
+
+}  // namespace
+
+void serve_visitor(Fd visitor, const Address& from, const DialService& dial) {
+  bool has_responded = false;
+  try {
+    pass(visitor, from, dial, has_responded);
+  } catch (const TurnedAway& away) {
+    const std::string bytes = has_responded ? "" : away.reply.to_bytes(false);
+    ::send(visitor.get(), bytes.data(), bytes.size(), MSG_DONTWAIT | MSG_NOSIGNAL);
+  }
+  // Closing with input unread would reset the connection, and could cost the visitor the response.
+  ::shutdown(visitor.get(), SHUT_WR);
+  const Deadline deadline = Clock::now() + 2s;
+  for (std::string unwanted; Clock::now() < deadline && read_some(visitor.get(), unwanted, deadline);)
+    unwanted.clear();
+}
+
+}  // namespace postern

@@ -1,0 +1,59 @@
+#include <boost/json/serialize.hpp>
+
+#include "runner/preview/route.hpp"
+#include "runner/worker/request.hpp"
+#include "runner/worker/routes.hpp"
+
+namespace postern {
+namespace {
+
+namespace json = boost::json;
+
+Message ask(const Call& call, const char* kind, const std::string& id) {
+  return Order{call.supervisor, kind, {id}}.next(-1, Clock::now() + supervisor_time);
+}
+
+// Runs and services share their ids, but these routes know only the services.
+Message require_service(Message answer) {
+  if (!answer.is("service") && answer.word(answer.is("state") ? 3 : 1) != "service")
+    throw Refusal("not_found", "id: that is a run, and not a service");
+  return answer;
+}
+
+void respond_with(const Call& call, Message answer, const Expectation& expected, int status_while_starting) {
+  json::object service{{"id", expected.run_id}, {"state", "starting"}, {"live", false}};
+  if (answer.is("service")) {
+    service["state"] = "ready";
+    service["live"] = answer.word(2) == "1";
+    service["url"] = service_url(call.preview_url, answer.word(1));
+    service["evidence"] = checked_result({"service", answer.word(3)}, expected).at("evidence");
+  } else if (answer.is("result")) {
+    service["state"] = "stopped";
+    service["result"] = checked_result(record_from(answer), expected);
+  }
+  call.exchange.respond(answer.is("state") ? status_while_starting : 200, json::serialize(service),
+                        "Location: /v1/services/" + expected.run_id + "\r\n");
+}
+
+}  // namespace
+
+void post_service(const Call& call) {
+  const Job job = parse_service_request(call.exchange.read_whole_body(max_request_bytes));
+  const Order order{call.supervisor, "run", to_words(job)};
+  Message answer = order.next(call.exchange.client_fd());
+  if (answer.is("state")) answer = ask(call, "probe", job.id);  // Its id was known.
+  respond_with(call, std::move(answer), {job.id, call.supervisor.production_only, job.network}, 202);
+}
+
+void get_service(const Call& call) {
+  respond_with(call, require_service(ask(call, "probe", call.name)), {call.name, call.supervisor.production_only}, 200);
+}
+
+void delete_service(const Call& call) {
+  require_service(ask(call, "get", call.name));
+  Message answer = ask(call, "cancel", call.name);
+  if (answer.is("state")) throw Refusal("supervisor_unavailable", "the service is still being stopped; try again");
+  respond_with(call, std::move(answer), {call.name, call.supervisor.production_only}, 200);
+}
+
+}  // namespace postern

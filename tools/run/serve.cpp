@@ -1,0 +1,25 @@
+#include "tools/run/serve.hpp"
+
+#include "runner/preview/route.hpp"
+#include "tools/run/attend.hpp"
+
+namespace postern {
+
+RunResult attend_service(Sandbox& sandbox, const ServeOptions& options, OwnRouter& router, const Endpoint& listening,
+                         const Fd& signals) {
+  const auto service = std::make_shared<Service>(sandbox, options.service);
+  router.open(service);
+  ReadyWatch watch{service, {}, [&] {
+                     print(service_url(url_pattern_at(listening), service->name()) + '\n');
+                     return true;
+                   }};
+  RunResult result = attend(sandbox, std::nullopt, signals, {watch.given_up_fd(), router.ended_fd()});
+  const bool was_ready = watch.end();
+  if (result.error) return result;
+  if (!was_ready) result.error = not_ready(options.service, result);
+  if (wait_readable(router.ended_fd(), Clock::now())) result.error = {"run_failed", "the router has stopped"};
+  if (result.error) result.exit_code = 125;
+  return result;
+}
+
+}  // namespace postern
