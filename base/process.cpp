@@ -18,6 +18,15 @@ namespace {
 
 constexpr int failure_status = 125;
 
+// For gVisor, which has no process descriptors.
+bool poll_for_end(pid_t child, Deadline deadline) {
+  for (siginfo_t ended{}; ::waitid(P_PID, child, &ended, WEXITED | WNOHANG | WNOWAIT) == 0 && ended.si_pid == 0;) {
+    if (Clock::now() >= deadline) return false;
+    ::usleep(2000);
+  }
+  return true;
+}
+
 }  // namespace
 
 Fd open_process(pid_t pid) {
@@ -40,7 +49,11 @@ Child Child::fork(const std::function<int()>& body) {
     }
     ::_exit(status);
   }
-  child.process_ = open_process(child.pid_);
+  try {
+    child.process_ = open_process(child.pid_);
+  } catch (const SystemError& error) {
+    if (error.number() != ENOSYS) throw;
+  }
   return child;
 }
 
@@ -65,7 +78,7 @@ void Child::reap() {
 }
 
 std::optional<int> Child::wait(Deadline deadline) {
-  if (!status_ && wait_readable(process_.get(), deadline)) reap();
+  if (!status_ && (process_ ? wait_readable(process_.get(), deadline) : poll_for_end(pid_, deadline))) reap();
   return status_;
 }
 

@@ -28,6 +28,7 @@ class Child {
   ~Child();
 
   pid_t pid() const { return pid_; }
+  // These two do nothing within gVisor.
   int ended_fd() const { return process_.get(); }
   void signal(int signal) const { signal_process(process_, signal); }
 

@@ -19,7 +19,7 @@ struct HostSettings {
   BwrapSettings bwrap{};
   std::string runtime = variable("SANDBOX_RUNTIME");  // Empty for bwrap.
   std::string runsc{};                                // Empty for the system's.
-  std::string chromium{};  // Empty for Debian's.
+  std::string chromium{};                             // Empty for Debian's.
   std::string gate_folder = "/etc/postern/gate";
 };
 

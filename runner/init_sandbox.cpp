@@ -98,6 +98,7 @@ pid_t InitSandbox::set_up(const RunSpec& spec) {
   if (!ready.is("ready") || outer.size() < 2) throw Error("sandbox-init did not report as ready");
   init_ = open_process(ready.sender);
   evidence_.landlock = {ready.number(1), ready.number(2), ready.number(3), ready.number(4) == 1};
+  evidence_.max_processes = ready.number(5);
   if (terminal && !runtime_.gvisor) terminal_ = duplicate(outer[0].get());
   outer.resize(3);
   streams_ = {std::move(outer[0]), std::move(outer[1]), std::move(outer[2])};

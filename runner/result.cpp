@@ -108,6 +108,7 @@ json::object describe(const Evidence& evidence) {
           {"network", describe(evidence.network, process, evidence.has_gvisors_stack)},
           {"namespaces", object_of(process.namespaces)},
           {"hostUserId", process.host_user},
+          {"maxProcesses", evidence.max_processes},
           {"capabilities", object_of(process.capabilities)},
           {"seccomp", json::object{{"mode", process.seccomp_mode},
                                    {"filters", process.seccomp_filters},

@@ -69,6 +69,7 @@ struct Evidence {
   std::vector<std::string> degraded_reasons;
   NetworkEvidence network;
   ProcessEvidence process;
+  uint64_t max_processes = 0;  // RLIMIT_NPROC.
   LandlockEvidence landlock;
   CgroupEvidence cgroup;
   QuotaEvidence quota;

@@ -14,8 +14,8 @@ test('unit', executable('unit-tests',
 
 sealed_suites = {
   'proxy': ['check', 'dns', 'forward', 'grant', 'operation', 'reload', 'tunnel'],
-  'run': ['egress', 'gateway', 'outcome', 'programs', 'shares'],
-  'service': ['browser', 'files', 'runs', 'worker'],
+  'run': ['egress', 'gateway', 'gvisor', 'outcome', 'programs', 'shares'],
+  'service': ['browser', 'files', 'preview', 'runs', 'worker'],
 }
 foreach suite, topics : sealed_suites
   sources = ['support/sealed_main.cpp'] + (suite == 'service' ? ['service/service.cpp'] : [])

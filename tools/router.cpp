@@ -15,7 +15,8 @@ int router_command(const Arguments& arguments) {
                 "Passes visitors to a supervisor's services. Run it as the supervisor's user."};
   syntax.takes_config = true;
   syntax.add(
-      {parsed_option("listen", "ADDRESS:PORT", "Where visitors connect [127.0.0.1:8081]", listen, parse_listen_address),
+      {parsed_option("listen", "ADDRESS:PORT", "Where visitors connect [127.0.0.1:8081]", listen,
+                     parse_listen_address),
        text_option("socket", "PATH", "The supervisor's [/run/postern/supervisor.sock]", socket, Option::is_path)});
   parse_arguments(syntax, arguments);
 

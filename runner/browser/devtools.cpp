@@ -79,7 +79,8 @@ std::string text_at(const json::value& value, std::string_view pointer) {
 }
 
 DevTools::DevTools(Listener listener, Deadline deadline)
-    : listener_(std::move(listener)), complaints_(open_file("/tmp", O_RDWR | O_TMPFILE, 0600)) {
+    : listener_(std::move(listener)),
+      complaints_(open_file("/tmp/chromium.log", O_RDWR | O_CREAT | O_APPEND, 0600)) {
   {
     Pipe commands = make_pipe();
     Pipe answers = make_pipe();

@@ -55,7 +55,8 @@ Page::Page(Deadline deadline) : deadline_(deadline) {
   browser_.emplace([this](const std::string& method, const json::value& event) { hear(method, event); }, deadline);
   for (const char* domain : {"Page.enable", "Network.enable", "Inspector.enable"})
     browser_->call(domain, {}, deadline);
-  browser_->call("Page.addScriptToEvaluateOnNewDocument", {{"source", std::string("{") + keep_to_this_tab + "}"}}, deadline);
+  browser_->call("Page.addScriptToEvaluateOnNewDocument", {{"source", std::string("{") + keep_to_this_tab + "}"}},
+                 deadline);
 }
 
 void Page::hear(const std::string& method, const json::value& event) {
@@ -110,7 +111,8 @@ json::value Page::evaluate(const std::string& expression) {
                                   : description);
 }
 
-// Waits for the action's element, and runs `body` with it as `element`. While that gives `{unready: WHY}`, it waits on.
+// Waits for the action's element, and runs `body` with it as `element`. While that gives `{unready: WHY}`, it waits
+// on.
 json::value Page::on_element(const json::value& action, const std::string& body) {
   const std::string given = text_at(action, "/selector");
   const std::string selector = json_string(given.empty() ? "body" : given);
@@ -178,7 +180,8 @@ json::object Page::type(const json::value& action) {
     const std::string_view character = rest.substr(0, size);
     rest.remove_prefix(character.size());
     json::object key{{"type", "keyDown"}, {"key", character}, {"text", character}};
-    if (character == "\n") key = {{"type", "keyDown"}, {"key", "Enter"}, {"text", "\r"}, {"windowsVirtualKeyCode", 13}};
+    if (character == "\n")
+      key = {{"type", "keyDown"}, {"key", "Enter"}, {"text", "\r"}, {"windowsVirtualKeyCode", 13}};
     browser_->call("Input.dispatchKeyEvent", key, deadline_);
     key["type"] = "keyUp";
     browser_->call("Input.dispatchKeyEvent", key, deadline_);

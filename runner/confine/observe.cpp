@@ -28,7 +28,8 @@ uint64_t number(std::string_view status, const std::string& name) {
 }
 
 // What both Linux and gVisor show.
-void read_tables(std::string_view status, std::string_view devices, std::string_view routes, ProcessEvidence& seen) {
+void read_tables(std::string_view status, std::string_view devices, std::string_view routes,
+                 ProcessEvidence& seen) {
   seen.capabilities = {{"inheritable", std::string(field(status, "CapInh"))},
                        {"permitted", std::string(field(status, "CapPrm"))},
                        {"effective", std::string(field(status, "CapEff"))},

@@ -5,6 +5,7 @@
 #include <sched.h>
 #include <sys/klog.h>
 #include <sys/prctl.h>
+#include <unistd.h>
 
 #include <cstring>
 
@@ -31,6 +32,12 @@ bool kernel_is_gvisor() {
          log.substr(0, log.find('\n')).ends_with("Starting gVisor...");
 }
 
+// gVisor would not let /dev/null be written if /dev were read-only. So /dev becomes someone else's.
+void give_away(const std::string& folder) {
+  constexpr uid_t nobody = 65534;
+  checked(::chown(folder.c_str(), nobody, nobody), "close", folder);
+}
+
 }  // namespace
 
 void map_own_id(bool is_group, const std::string& process, const std::string& line) {
@@ -41,18 +48,22 @@ void map_own_id(bool is_group, const std::string& process, const std::string& li
 
 std::vector<std::string> confine(const Message& order) {
   const bool is_gvisor = kernel_is_gvisor();
+  for (const char* folder : {"/dev", "/dev/net"}) {
+    if (is_gvisor && exists(folder)) give_away(folder);
+  }
   checked(::unshare(CLONE_NEWUSER), "leave the runtime's root");
   for (const bool is_group : {false, true}) map_own_id(is_group, "self", std::to_string(workload_user) + " 0 1\n");
   for (int capability = 0; ::prctl(PR_CAPBSET_READ, capability) >= 0; ++capability)
     checked(::prctl(PR_CAPBSET_DROP, capability), "give up a capability");
   drop_capabilities();
-  for (size_t word = 1; word < order.words.size(); ++word) install_filter(order.words[word]);
+  const std::vector<std::string> programs{order.words.begin() + 1, order.words.end()};
+  for (const std::string& program : programs) install_filter(program);
 
   const auto table = [](const char* path) { return read_file(path, 65536); };
   return {"confined",
           is_gvisor ? "gvisor" : "linux",
           std::to_string(::prctl(PR_GET_NO_NEW_PRIVS, 0, 0, 0, 0)),
-          std::to_string(order.words.size() - 1),
+          std::to_string(programs.size()),
           table("/proc/self/status"),
           table("/proc/net/dev"),
           table("/proc/net/route")};

@@ -35,11 +35,14 @@ void tell(const Channel& channel, const std::vector<std::string>& words, const s
   if (!channel.send(words, descriptors)) throw Error("Postern is gone");
 }
 
-void lower_limit(__rlimit_resource resource, rlim_t most) {
+// Returns it as it then reads.
+rlim_t lower_limit(__rlimit_resource resource, rlim_t most) {
   rlimit limit{};
   checked(::getrlimit(resource, &limit), "read a resource limit");
   limit = {std::min(limit.rlim_cur, most), std::min(limit.rlim_max, most)};
   checked(::setrlimit(resource, &limit), "lower a resource limit");
+  checked(::getrlimit(resource, &limit), "read a resource limit");
+  return limit.rlim_max;
 }
 
 // Makes the streams, or takes those that `setup` has brought.
@@ -60,7 +63,8 @@ StreamEnds streams_for(Message& setup, std::optional<RelayedTerminal>& relayed) 
 std::vector<Fd> set_up(const Channel& channel, std::optional<RelayedTerminal>& terminal) {
   Message setup = expect(channel, "setup");
   StreamEnds ends = streams_for(setup, terminal);
-  lower_limit(RLIMIT_NPROC, setup.number(4));  // It holds a fork bomb even where there is no cgroup.
+  // It holds a fork bomb even where there is no cgroup.
+  const rlim_t most_processes = lower_limit(RLIMIT_NPROC, setup.number(4));
   lower_limit(RLIMIT_CORE, 1);  // Of all sizes, only 1 also keeps a crash from the host's core_pattern program.
   const LandlockState landlock = apply_landlock(std::span{setup.words}.subspan(5));
 
@@ -68,7 +72,7 @@ std::vector<Fd> set_up(const Channel& channel, std::optional<RelayedTerminal>& t
   for (const Fd& end : ends.outer) outer.push_back(end.get());
   tell(channel,
        {"ready", std::to_string(landlock.abi), std::to_string(landlock.handled_access),
-        std::to_string(landlock.scopes), landlock.applied ? "1" : "0"},
+        std::to_string(landlock.scopes), landlock.applied ? "1" : "0", std::to_string(most_processes)},
        outer);
   return std::move(ends.inner);
 }

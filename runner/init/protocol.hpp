@@ -3,12 +3,12 @@
 // What Postern and sandbox-init say to each other, over a Channel that the workload never holds.
 //
 //   to init    setup ROWS COLUMNS JOINED PROCESSES WRITABLE...   ROWS is "-" without a terminal
-//   from init  ready ABI HANDLED SCOPES APPLIED                  with our ends of the streams
+//   from init  ready ABI HANDLED SCOPES APPLIED PROCESSES        with our ends of the streams
 //   to init    start MILLISECONDS COUNT ARGUMENT... VARIABLE...   0 for no deadline
 //   from init  started, or: unstartable ERRNO
 //   to init    signal NUMBER, or: resize ROWS COLUMNS
-//   to init    dial PORT                                         with a socket, which gets a byte and is then relayed
-//   from init  ended WAIT_STATUS, or: timeout
+//   to init    dial PORT                                         with a socket, which gets a byte and is then
+//   relayed from init  ended WAIT_STATUS, or: timeout
 //
 // Under an OCI runtime these come first:
 //

@@ -27,10 +27,11 @@ json::object mount(const std::string& path, const char* type, const std::string&
 }
 
 // The root has all of the view. But gVisor takes a root for read-only throughout, and for one that never changes.
-json::array mounts_of(const View& view) {
-  json::array mounts{mount("/proc", "proc", "proc", {}),
-                     mount("/dev", "tmpfs", "tmpfs", {"ro", "nosuid", "mode=755"}),
-                     mount("/dev/pts", "devpts", "devpts", {"nosuid", "noexec", "newinstance", "ptmxmode=0666"})};
+json::array mounts_of(const View& view, const BundleOptions& options) {
+  json::array mounts{
+      mount("/proc", "proc", "proc", {}),
+      mount("/dev", "tmpfs", "tmpfs", {options.has_read_only_dev ? "ro" : "rw", "nosuid", "mode=755"}),
+      mount("/dev/pts", "devpts", "devpts", {"nosuid", "noexec", "newinstance", "ptmxmode=0666"})};
   std::map<std::string, bool> is_writable;  // A folder sorts before what lies within it.
   for (const View::Mount& shared : view.mounts) {
     if (shared.is_callers) is_writable[shared.path] = false;
@@ -60,19 +61,18 @@ json::object isolation_of(const BundleOptions& options) {
 }  // namespace
 
 std::string describe_bundle(const View& view, const BundleOptions& options) {
-  const json::array to_leave_root{"CAP_SETFCAP"};  // Mapping the workload's id to it takes this.
+  const json::array for_init{"CAP_CHOWN", "CAP_SETFCAP"};  // To close /dev, and to map the workload's id.
   const json::object process{
       {"args", json::array{init::program_path, init::oci_argument}},
       {"cwd", sandbox_workspace},
       {"user", json::object{{"uid", 0}, {"gid", 0}}},
       {"noNewPrivileges", true},
-      {"capabilities",
-       json::object{{"bounding", to_leave_root}, {"permitted", to_leave_root}, {"effective", to_leave_root}}}};
+      {"capabilities", json::object{{"bounding", for_init}, {"permitted", for_init}, {"effective", for_init}}}};
   return json::serialize(json::object{{"ociVersion", "1.0.2"},
                                       {"hostname", "sandbox"},
                                       {"root", json::object{{"path", staged_root}, {"readonly", true}}},
                                       {"process", process},
-                                      {"mounts", mounts_of(view)},
+                                      {"mounts", mounts_of(view, options)},
                                       {"linux", isolation_of(options)}});
 }
 

@@ -17,6 +17,7 @@
 #include "runner/init/protocol.hpp"
 #include "runner/init_sandbox.hpp"
 #include "runner/oci/bundle.hpp"
+#include "runner/view/mounts.hpp"
 
 namespace postern {
 namespace {
@@ -31,7 +32,9 @@ constexpr uint64_t link_capabilities = 1U << CAP_SYS_ADMIN | 1U << CAP_NET_ADMIN
 
 std::vector<std::string> command_line(const std::string& program, Mode mode) {
   std::vector<std::string> words{program, "--root", runtime_state_folder};
-  const auto add = [&](std::initializer_list<const char*> more) { words.insert(words.end(), more.begin(), more.end()); };
+  const auto add = [&](std::initializer_list<const char*> more) {
+    words.insert(words.end(), more.begin(), more.end());
+  };
   if (mode == Mode::own_stack) add({"--network=sandbox"});
   if (mode == Mode::own_loopback) add({"--network=none"});
   if (mode == Mode::kernels_stack) add({"--network=host", "--rootless"});  // Its "host" is the run's namespace.
@@ -44,10 +47,12 @@ std::vector<std::string> command_line(const std::string& program, Mode mode) {
 // As process 1 of a namespace, so that all of gVisor ends with it, and sees no process of the host. Only the
 // thread that makes the namespace is bound to it.
 Child spawn_apart(const Program& program) {
-  return std::async(std::launch::async, [&] {
-           checked(::unshare(CLONE_NEWPID), "make a process namespace");
-           return spawn(program);
-         }).get();
+  return std::async(std::launch::async,
+                    [&] {
+                      checked(::unshare(CLONE_NEWPID), "make a process namespace");
+                      return spawn(program);
+                    })
+      .get();
 }
 
 // Starts the runtime, and has sandbox-init confine itself.
@@ -55,17 +60,18 @@ Runtime start_runtime(const std::string& program, Mode mode, const Provisions& p
                       const Limits& limits) {
   const bool is_root = is_host_root();
   const BundleOptions bundle{is_root ? workload_user_under_root : ::geteuid(),
-                             is_root ? workload_user_under_root : ::getegid(), mode != Mode::kernels_stack,
-                             mode == Mode::own_stack};
+                             is_root ? workload_user_under_root : ::getegid(), mode == Mode::runc,
+                             mode != Mode::kernels_stack, mode == Mode::own_stack};
   const std::string description = describe_bundle(view, bundle);
   const auto prepare = [&] {
-    enter_run(provisions, view, limits);
-    write_bundle(description, bundle);
-    checked(::unshare(CLONE_NEWCGROUP), "make a cgroup namespace");
     if (mode != Mode::runc) {
+      enter_private_mount_namespace();
       checked(::mount("proc", "/proc", "proc", MS_NOSUID | MS_NODEV | MS_NOEXEC, nullptr), "mount /proc");
       write_setting("/proc/self/oom_score_adj", "1000");
     }
+    enter_run(provisions, view, limits);
+    write_bundle(description, bundle);
+    checked(::unshare(CLONE_NEWCGROUP), "make a cgroup namespace");
     leave_privilege(mode == Mode::own_stack ? link_capabilities : 0);
   };
   std::pair<Channel, Channel> ends = Channel::make_pair();
@@ -75,8 +81,10 @@ Runtime start_runtime(const std::string& program, Mode mode, const Provisions& p
   std::vector<int> descriptors{null.get(), null.get(), complaints.write.get()};
   if (mode == Mode::runc) descriptors.push_back(ends.second.fd());
   if (mode != Mode::runc) descriptors[0] = ends.second.fd();
-  const Program start{command_line(program, mode), {std::string("PATH=") + runtime_helper_folder}, descriptors, prepare};
-  Runtime runtime{mode == Mode::runc ? spawn(start) : spawn_apart(start), std::move(ends.first), std::move(complaints.read)};
+  const Program start{
+      command_line(program, mode), {std::string("PATH=") + runtime_helper_folder}, descriptors, prepare};
+  Runtime runtime{mode == Mode::runc ? spawn(start) : spawn_apart(start), std::move(ends.first),
+                  std::move(complaints.read)};
   ends.second.close();
   complaints.write.reset();
 
@@ -146,7 +154,8 @@ std::unique_ptr<Sandbox> OciLauncher::build(const RunSpec& spec) {
 
   std::vector<std::string>& lacking = provisions.degraded_reasons;
   if (!has_gvisor)
-    lacking.insert(lacking.begin(), "no_gvisor: THIS RUN IS UNDER RUNC, ON THE HOST'S KERNEL, as " + why_no_gvisor_);
+    lacking.insert(lacking.begin(),
+                   "no_gvisor: THIS RUN IS UNDER RUNC, ON THE HOST'S KERNEL, as " + why_no_gvisor_);
   if (runtime.gvisor && !runtime.gvisor->has_own_stack) {
     if (provisions.profile == Profile::production) throw Error("gVisor does not use its own network stack");
     lacking.emplace_back(

@@ -15,7 +15,7 @@ namespace postern {
 
 struct Route {
   std::string name;
-  std::string target;    // As the service is to see it.
+  std::string target;  // As the service is to see it.
   bool is_by_path = false;
 };
 

@@ -30,13 +30,15 @@ void route_previews(const Fd& listener, const DialService& dial) {
     const int on = 1;
     ::setsockopt(visitor->get(), IPPROTO_TCP, TCP_NODELAY, &on, sizeof on);
     if (!threads.start([visitor, from = from->address, &dial] { serve_visitor(std::move(*visitor), from, dial); }))
-      static_cast<void>(write_all(visitor->get(), Reply{503, "the router has too many visitors\n"}.to_bytes(false)));
+      static_cast<void>(
+          write_all(visitor->get(), Reply{503, "the router has too many visitors\n"}.to_bytes(false)));
   }
 }
 
 DialService dial_through_supervisor(std::string socket) {
   return [link = SupervisorLink{std::move(socket), "-"}](const std::string& name) {
-    return std::move(Order{link, "dial", {name}}.next(-1, Clock::now() + std::chrono::seconds{30}).descriptors.at(0));
+    return std::move(
+        Order{link, "dial", {name}}.next(-1, Clock::now() + std::chrono::seconds{30}).descriptors.at(0));
   };
 }
 

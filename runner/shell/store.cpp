@@ -9,6 +9,7 @@
 
 #include "base/error.hpp"
 #include "base/file.hpp"
+#include "base/text.hpp"
 #include "runner/confine/claim.hpp"
 #include "runner/shell/paths.hpp"
 
@@ -74,7 +75,11 @@ void store_files(const std::string& path, const std::function<void(const std::st
         checked(::fchmodat(side->get(), name.c_str(), (status.st_mode & 0777) | S_IWUSR, 0), "unpack", name);
       }
     }
-    if (!move(RENAME_NOREPLACE) && (errno != EEXIST || !move(RENAME_EXCHANGE))) throw_errno("unpack", name);
+    if (move(RENAME_NOREPLACE) || (errno == EEXIST && move(RENAME_EXCHANGE))) continue;
+    if (errno != EINVAL) throw_errno("unpack", name);
+    // gVisor takes neither flag, so there the name is missing for a moment.
+    ::renameat(to.get(), name.c_str(), AT_FDCWD, (staging.path() + '/' + random_id()).c_str());
+    if (!move(0)) throw_errno("unpack", name);
   }
 }
 

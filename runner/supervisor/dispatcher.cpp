@@ -30,7 +30,9 @@ std::string ending_of(const Record& record) {
   constexpr size_t most = 2000;
   std::string ending;
   for (const auto& [name, text] : {std::pair{"output", trim(record.output)}, {"errors", trim(record.errors)}}) {
-    if (!text.empty()) ending += fmt::format("\nThe end of its {}:\n{}", name, text.substr(text.size() - std::min(text.size(), most)));
+    if (!text.empty())
+      ending +=
+          fmt::format("\nThe end of its {}:\n{}", name, text.substr(text.size() - std::min(text.size(), most)));
   }
   return ending;
 }
@@ -126,7 +128,8 @@ std::optional<Dispatcher::Answer> Dispatcher::run(const Channel& worker, const M
   if (!is_detached) stops.push_back(worker.fd());
   bool was_answered = false;
   const auto let_go = [&](const char* state) {
-    if (is_detached && !std::exchange(was_answered, true)) static_cast<void>(worker.send({"state", job.id, state, job.capability}));
+    if (is_detached && !std::exchange(was_answered, true))
+      static_cast<void>(worker.send({"state", job.id, state, job.capability}));
   };
   const bool is_queued = !ticket->wait_for_slot(Clock::now());
   if (is_queued) let_go("queued");
@@ -145,7 +148,8 @@ std::optional<Dispatcher::Answer> Dispatcher::run(const Channel& worker, const M
         let_go("running");
       });
       record.result = to_json(result);
-      if (job.is_service() && result.error) last = {"refused", result.error->code, result.error->message + ending_of(record)};
+      if (job.is_service() && result.error)
+        last = {"refused", result.error->code, result.error->message + ending_of(record)};
     });
   } catch (const Refusal& refusal) {
     if (!was_answered && !has_started) throw;
@@ -158,8 +162,8 @@ std::optional<Dispatcher::Answer> Dispatcher::run(const Channel& worker, const M
   return last;
 }
 
-RunResult Dispatcher::carry_out(const Channel& worker, const Job& job, RunSpec spec, std::vector<int> stops, Record& record,
-                             const std::function<void()>& on_start) {
+RunResult Dispatcher::carry_out(const Channel& worker, const Job& job, RunSpec spec, std::vector<int> stops,
+                                Record& record, const std::function<void()>& on_start) {
   Workspaces::Use workspace;
   if (!job.workspace.empty()) workspace = workspaces_->use(job.workspace, spec.limits);
   spec.workspace = workspace.path;
@@ -181,7 +185,8 @@ RunResult Dispatcher::carry_out(const Channel& worker, const Job& job, RunSpec s
 
   const auto attend = [&](int another_stop) {
     stops.push_back(another_stop);
-    const size_t most = std::min(settings_.max_output_bytes, job.is_service() ? max_service_output_bytes : SIZE_MAX);
+    const size_t most =
+        std::min(settings_.max_output_bytes, job.is_service() ? max_service_output_bytes : SIZE_MAX);
     return completed(capture(*sandbox, std::move(streams), job.input, most, stops, record), job);
   };
   if (job.is_service()) {

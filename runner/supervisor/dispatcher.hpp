@@ -3,8 +3,8 @@
 #include <memory>
 #include <optional>
 
-#include "runner/host_launcher.hpp"
 #include "runner/gate/gate.hpp"
+#include "runner/host_launcher.hpp"
 #include "runner/supervisor/records.hpp"
 #include "runner/supervisor/services.hpp"
 #include "runner/supervisor/settings.hpp"

@@ -59,7 +59,9 @@ Job job_from(const Message& order) {
     if (key == "pids") job.limits.pids = order.number(at);
     if (key == "cpus") job.limits.cpus = static_cast<double>(order.number(at)) / millionths;
     if (key == "disk") job.limits.disk_bytes = order.number(at);
-    const auto time = [&] { return std::chrono::milliseconds{std::min<uint64_t>(order.number(at), uint64_t{1} << 40)}; };
+    const auto time = [&] {
+      return std::chrono::milliseconds{std::min<uint64_t>(order.number(at), uint64_t{1} << 40)};
+    };
     if (key == "time") job.limits.time = time();
     if (key == "port") job.service.port = static_cast<uint16_t>(order.number(at));
     if (key == "ready") job.service.ready_time = time();

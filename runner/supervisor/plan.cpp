@@ -77,7 +77,8 @@ void plan_browser(RunSpec& spec, const HostSettings& host) {
 RunSpec plan_run(const Job& job, const SupervisorSettings& settings) {
   static const std::map<std::string, std::string> verbs{{"exec_argv", "exec"},     {"artifact_write", "write"},
                                                         {"artifact_read", "read"}, {"put", "write"},
-                                                        {"unpack", "unpack"},      {"get", "get"}, {"service", "exec"}};
+                                                        {"unpack", "unpack"},      {"get", "get"},
+                                                        {"service", "exec"}};
   RunSpec spec;
   spec.id = job.id;
   spec.environment = job.environment;

@@ -87,7 +87,8 @@ void Records::write_file(const Entry& entry, const Record* record) const {
   if (record != nullptr) {
     Record lasting{record->capability, std::string(trim(record->result)), {}, record->errors.substr(0, 100)};
     lasting.forget_output();
-    lines.insert(lines.end(), {lasting.capability, lasting.result, record->output_cut ? "cut" : "whole", lasting.errors});
+    lines.insert(lines.end(),
+                 {lasting.capability, lasting.result, record->output_cut ? "cut" : "whole", lasting.errors});
   }
   const std::string text = join(lines, "\n");
   if (!write_all(file.get(), text) || ::fsync(file.get()) != 0) throw_errno("write", draft);
@@ -117,7 +118,11 @@ std::optional<Records::Answer> Records::look_up(const std::string& id, const std
                   "the supervisor stopped during the run " + quote(id) + ", which is dead and is not run again");
   }
   require_same(lines[1]);
-  return to_words(Record{std::string(lines[2]), std::string(lines[3]), {}, std::string(lines.size() > 5 ? lines[5] : ""), lines[4] == "cut"});
+  return to_words(Record{std::string(lines[2]),
+                         std::string(lines[3]),
+                         {},
+                         std::string(lines.size() > 5 ? lines[5] : ""),
+                         lines[4] == "cut"});
 }
 
 std::unique_ptr<Records::Entry> Records::claim(const Job& job, Answer& known) {
@@ -176,7 +181,8 @@ void Records::forget_old() {
       ::unlink(path.c_str());
   }
   const std::lock_guard lock{mutex_};
-  while (!oldest_first_.empty() && kept_.at(oldest_first_.front()).expires <= Clock::now()) drop(std::string(oldest_first_.front()));
+  while (!oldest_first_.empty() && kept_.at(oldest_first_.front()).expires <= Clock::now())
+    drop(std::string(oldest_first_.front()));
 }
 
 }  // namespace postern

@@ -88,8 +88,8 @@ void put_file(const Call& call) {
   }
   input.reset();
   transfer.conclude();
-  call.exchange.respond(200,
-                        boost::json::serialize(boost::json::object{{"workspace", call.name}, {"path", path}, {"bytes", size}}));
+  call.exchange.respond(
+      200, boost::json::serialize(boost::json::object{{"workspace", call.name}, {"path", path}, {"bytes", size}}));
 }
 
 void get_file(const Call& call) {

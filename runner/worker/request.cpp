@@ -44,7 +44,8 @@ json::object parse_body(std::string_view body, const char* schema) {
   json::error_code error;
   json::value request = json::parse(decode_text(std::string(body), "the body"), error, {}, options);
   if (error) reject("the body is not JSON, or is nested too deeply: " + error.message());
-  const std::string problem = schema_problem(openapi_document(), std::string("/components/schemas/") + schema, request);
+  const std::string problem =
+      schema_problem(openapi_document(), std::string("/components/schemas/") + schema, request);
   if (!problem.empty()) reject(problem);
   return std::move(request.as_object());
 }

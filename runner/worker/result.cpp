@@ -54,6 +54,7 @@ void add_actions(json::object& result, const Record& record) {
 
 // What a helper in the sandbox made of its job. It stays the same when the output is no longer kept.
 void add_verdict(json::object& result, const Record& record) {
+  if (Job{{}, false, record.capability}.moves_files()) return;  // Its errors went to the route.
   const bool is_program = record.capability == "exec_argv" || record.capability == "service";
   if (is_program && (result.at("exitCode") != 126 || !record.errors.starts_with("bad_cwd: "))) return;
   if (const std::optional<Refusal> failure = helper_failure(result, record.errors)) {

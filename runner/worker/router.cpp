@@ -21,7 +21,7 @@ int status_for(const std::string& code) {
       {"path_conflict", 409},       {"run_lost", 410},          {"too_large", 413},
       {"quota_exceeded", 413},      {"limit_unavailable", 422}, {"queue_full", 429},
       {"too_many_workspaces", 429}, {"head_too_large", 431},    {"capability_failed", 500},
-      {"worker_failed", 500},       {"invalid_evidence", 502}, {"service_not_ready", 422}};
+      {"worker_failed", 500},       {"invalid_evidence", 502},  {"service_not_ready", 422}};
   const auto known = statuses.find(code);
   return known != statuses.end() ? known->second : 503;
 }

@@ -14,9 +14,9 @@ struct Call {
   Exchange& exchange;
   const SupervisorLink& supervisor;
   const std::string& preview_url;  // With "*" for a service's name.
-  std::string name{};    // Of the run, the service or the workspace.
-  std::string path{};    // Within the workspace, as it was written.
-  std::string format{};  // From the query.
+  std::string name{};              // Of the run, the service or the workspace.
+  std::string path{};              // Within the workspace, as it was written.
+  std::string format{};            // From the query.
 };
 
 void get_health(const Call& call);

@@ -46,7 +46,8 @@ void post_service(const Call& call) {
 }
 
 void get_service(const Call& call) {
-  respond_with(call, require_service(ask(call, "probe", call.name)), {call.name, call.supervisor.production_only}, 200);
+  respond_with(call, require_service(ask(call, "probe", call.name)), {call.name, call.supervisor.production_only},
+               200);
 }
 
 void delete_service(const Call& call) {

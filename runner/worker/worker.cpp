@@ -89,11 +89,13 @@ class Worker {
     try {
       for (std::chrono::seconds patience = first_head_time;; patience = keep_alive_time) {
         Exchange exchange{connection, reader};
-        const std::string cut = serve_request({exchange, link_, settings_.preview_url}, settings_.token, Clock::now() + patience);
+        const std::string cut =
+            serve_request({exchange, link_, settings_.preview_url}, settings_.token, Clock::now() + patience);
         const Head& request = exchange.request();
         if (!request.target.starts_with("/health")) {
           log_.say(fmt::format("{} {} {} {}{}", client.text(), printable(request.method, 32),
-                               printable(request.target.substr(0, request.target.find('?'))), exchange.status(), cut.empty() ? "" : ", cut off by " + printable(cut)));
+                               printable(request.target.substr(0, request.target.find('?'))), exchange.status(),
+                               cut.empty() ? "" : ", cut off by " + printable(cut)));
         }
         if (!exchange.can_go_on() || exchange.status() == 401) break;
       }

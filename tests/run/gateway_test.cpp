@@ -53,6 +53,7 @@ class NoSandbox final : public Sandbox {
   const Evidence& evidence() const override { return evidence_; }
   Fd connect(uint16_t /*port*/) override { return {}; }
   void signal(int /*signal*/) override {}
+  void resize_terminal(const winsize& /*size*/) override {}
   void cancel(Deadline /*when*/) override {}
   int attention_fd() const override { return child_.ended_fd(); }
   std::optional<RunResult> wait(Deadline /*deadline*/) override { return std::nullopt; }

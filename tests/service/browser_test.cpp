@@ -9,11 +9,15 @@ std::string browsing(const std::string& actions) {
 }
 
 const std::string open_page = R"({"type": "navigate", "url": "http://example.test/page.html"}, )";
+const std::string open_odd_page = R"({"type": "navigate", "url": "http://example.test/odd.html"}, )";
 
 void publish_page() {
   const Ran ran = shell(R"html(echo '<title>Page</title><h1 id=out>Hello</h1><form action=/><input name=q></form>
     <button onclick="setTimeout(() => out.outerHTML = `<h1 id=late>Got ${document.forms[0].q.value}</h1>`, 100); alert(1)">Go</button>
     <a href=http://linked.test/>away</a><img src=http://169.254.169.254/>' >page.html
+    echo '<a href=http://tab.test/ target=_blank>new</a><input onkeydown="document.title += event.key"><button disabled>no</button>
+    <p onclick="window.open(`http://window.test/`)">open</p><i style="position: fixed; top: 200px">under</i>
+    <div style="position: fixed; top: 190px; width: 100%; height: 50px"></div>' >odd.html
     echo '<script>location = "https://moved.test/"</script>' >moved.html)html",
                         network().folder() + "/files");
   REQUIRE(ran.status == 0);
@@ -40,6 +44,18 @@ TEST_CASE("the browser carries out each kind of action") {
   CHECK(service.call("GET", "/v1/workspaces/w/files/shots/a.png").body.starts_with("\x89PNG"));
 }
 
+TEST_CASE("typing presses keys, and a cancelled browser still reports what it had done") {
+  publish_page();
+  Service service;
+  const std::string actions = open_odd_page + R"({"type": "type", "selector": "input", "text": "ab"},
+      {"type": "evaluate", "expression": "document.title"}, {"type": "screenshot"}, {"type": "wait", "ms": 100000})";
+  service.call("POST", "/v1/runs", '{' + browsing(actions) + R"(, "detach": true, "id": "slow"})");
+  CHECK(eventually([&] { return service.call("GET", "/v1/workspaces/w/files/screenshot.png").status == 200; }));
+  const std::string result = service.call("DELETE", "/v1/runs/slow").body;
+  CHECK(field(result, "/outcome") == "cancelled");
+  CHECK(field(result, "/actions/2/value") == "ab");
+}
+
 TEST_CASE("a refused or failed navigation is a failure that names the host, however it began") {
   publish_page();
   Service service;
@@ -52,6 +68,10 @@ TEST_CASE("a refused or failed navigation is a failure that names the host, howe
            {to("http://example.test/moved.html"), "cannot load moved.test"},
            {open_page + R"({"type": "click", "selector": "a"}, )", "cannot load linked.test"},
            {open_page + R"({"type": "click", "selector": "#none", "timeoutMs": 1500}, )", "no element matches"},
+           {open_odd_page + R"({"type": "click", "selector": "a"}, )", "cannot load tab.test: the proxy"},
+           {open_odd_page + R"({"type": "click", "selector": "p"}, )", "cannot load window.test: the proxy"},
+           {open_odd_page + R"({"type": "click", "selector": "button", "timeoutMs": 1500}, )", "is disabled"},
+           {open_odd_page + R"({"type": "click", "selector": "i", "timeoutMs": 1500}, )", "is covered"},
            {R"({"type": "evaluate", "expression": "nothing.here"}, )", "ReferenceError"}}) {
     const std::string result = service.run(browsing(row.first + R"({"type": "text"})"));
     CHECK(field(result, "/exitCode") == "1");

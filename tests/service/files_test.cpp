@@ -71,6 +71,15 @@ TEST_CASE("an upload that is cut off or broken leaves the workspace as it was") 
   CHECK(service.call("GET", "/v1/workspaces/w/files/file").body == "old");
 }
 
+TEST_CASE("a failed request makes no workspace, and no run can lock one") {
+  Service service;
+  CHECK(service.call("PUT", "/v1/workspaces/w/files?format=tar", std::string(2000, 'x')).status == 400);
+  CHECK(service.refusal(R"("capability": "artifact_read", "workspace": "w", "path": "a")") == Has{"404 "});
+  CHECK(service.call("DELETE", "/v1/workspaces/w").status == 404);
+  service.run(script("echo kept >report; chmod 0 /workspace") + R"(, "workspace": "w")");
+  CHECK(service.call("GET", "/v1/workspaces/w/files/report").body == "kept\n");
+}
+
 TEST_CASE("what a run plants leads nowhere") {
   Service service;
   const std::string canary = service.folder().write("canary", "canary");

@@ -164,6 +164,30 @@ TEST_CASE("a crash kills the workloads and keeps the workspaces, and no id runs 
   CHECK(service.call("GET", "/v1/workspaces/w/files/count").body == "ran\nlost\n");
 }
 
+TEST_CASE("a failure stays a failure when its output is gone") {
+  Service service{{"--max-output", "1K"}};
+  service.run(script("head -c 2000 /dev/zero >big") + R"(, "workspace": "w")");
+  const std::string read = R"("capability": "artifact_read", "workspace": "w", )";
+  service.run(read + R"("path": "big", "id": "big")");
+  service.run(read + R"("path": "none", "id": "none")");
+  CHECK(field(service.run(script("true") + R"(, "cwd": "none")"), "/error/code") == "bad_cwd");
+  service.supervisor().process().signal(SIGTERM);
+  service.supervisor().finish();
+  service.start_supervisor();
+  CHECK(field(service.call("GET", "/v1/runs/big").body, "/error/code") == "too_large");
+  CHECK(field(service.call("GET", "/v1/runs/none").body, "/error/code") == "not_found");
+}
+
+TEST_CASE("a run that waited too long in the queue can be posted again") {
+  Service service{{"--max-runs", "1", "--queue-timeout", "100ms"}};
+  service.call("POST", "/v1/runs", '{' + script("sleep 100") + R"(, "detach": true, "id": "first"})");
+  const std::string second = script("true") + R"(, "id": "second")";
+  service.call("POST", "/v1/runs", '{' + second + R"(, "detach": true})");
+  CHECK(eventually([&] { return service.state_of("second") == "failed_to_start"; }));
+  service.call("DELETE", "/v1/runs/first");
+  CHECK(field(service.run(second), "/outcome") == "exited");
+}
+
 TEST_CASE("a result is kept for the stated time") {
   Service service{{"--keep-results", "1s"}};
   service.run(script("true") + R"(, "id": "brief")");

@@ -29,7 +29,8 @@ Running::Running(const Strings& command, const Strings& variables) {
   input_ = std::move(input.write);
   for (const Fd* file : {&out_, &err_}) ::fcntl(file->get(), F_SETFL, O_APPEND);
   const Strings plain{"PATH=" + parent_of(postern_program()) + ":/usr/bin:/bin:/usr/sbin:/sbin",
-                      "HOME=" + network().folder(), "LANG=C.UTF-8"};
+                      "HOME=" + network().folder(), "LANG=C.UTF-8",
+                      "SANDBOX_RUNTIME=" + variable("SANDBOX_RUNTIME")};
   const auto end_with_us = [] { ::prctl(PR_SET_PDEATHSIG, SIGKILL); };
   child_ = spawn({Strings{"/usr/bin/env"} + variables + command,
                   plain,

@@ -47,8 +47,8 @@ TEST_CASE("sizes and times") {
 TEST_CASE("a channel carries words, descriptors and the sender") {
   auto ends = Channel::make_pair();
   const Fd file = memory_file("content");
-  REQUIRE(ends.first.send({"kind", "", "a\0b"s}, {file.get()}));
-  const Message message = ends.second.receive(no_deadline).value();
+  REQUIRE(ends.second.send({"kind", "", "a\0b"s}, {file.get()}));
+  const Message message = ends.first.receive(no_deadline).value();
   CHECK(message.words == Strings{"kind", "", "a\0b"s});
   CHECK(message.sender == ::getpid());
   CHECK(read_up_to(message.descriptors.at(0).get(), 100) == "content");

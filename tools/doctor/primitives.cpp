@@ -38,7 +38,7 @@ std::string try_namespaces(const Trial& trial) {
   Probe probe{trial};
   const std::string dial = "dial " + testnet::at(testnet::origin, 80).text();
   trial.control(dial, "200");
-  probe.expect(dial, "ENETUNREACH");
+  probe.expect(dial, no_route);
   return fmt::format("{} of its own, no capabilities and no route",
                      probe.sandbox().evidence().process.namespaces.size());
 }
@@ -115,7 +115,9 @@ struct Attempt {
 
 std::vector<Attempt> host_attempts(const HostSettings& host) {
   return {
-      wants_gvisor(host) ? Attempt{"runsc", try_gvisor, "install a runsc that is no older than the kernel"} : Attempt{"bubblewrap", try_bubblewrap, "install bubblewrap 0.8 or later, and let it make user namespaces"},
+      wants_gvisor(host) ? Attempt{"runsc", try_gvisor, "install a runsc that is no older than the kernel"}
+                         : Attempt{"bubblewrap", try_bubblewrap,
+                                   "install bubblewrap 0.8 or later, and let it make user namespaces"},
       Attempt{"namespaces", try_namespaces,
               "use Linux 5.14 or later with user namespaces, veth and nf_tables, outside a restricted container"},
       Attempt{

@@ -129,9 +129,17 @@ std::string open_netlink(const Words& words) {
 }  // namespace
 
 Orders network_orders() {
-  return {{"dial", dial},           {"get", get},       {"tunnel", tunnel},    {"echo", echo},
-          {"resolve", resolve},     {"listen", listen}, {"unix", unix_socket}, {"add-route", add_route},
-          {"netlink", open_netlink}, {"serve", serve}, {"visit", visit}};
+  return {{"dial", dial},
+          {"get", get},
+          {"tunnel", tunnel},
+          {"echo", echo},
+          {"resolve", resolve},
+          {"listen", listen},
+          {"unix", unix_socket},
+          {"add-route", add_route},
+          {"netlink", open_netlink},
+          {"serve", serve},
+          {"visit", visit}};
 }
 
 }  // namespace postern::probe

@@ -80,9 +80,14 @@ std::string forge_report(const Words& /*words*/) {
       // No such descriptor, or no socket.
     }
   }
-  for (const int signal : {SIGKILL, SIGSTOP, SIGTERM}) ::kill(1, signal);
-  checked(::ptrace(PTRACE_SEIZE, 1, nullptr, nullptr), "trace init");
+  checked(::ptrace(PTRACE_ATTACH, 1, nullptr, nullptr), "trace init");
   return "traced init";
+}
+
+std::string signal_init(const Words& /*words*/) {
+  require_sandbox();
+  for (const int signal : {SIGKILL, SIGSTOP, SIGTERM}) ::kill(1, signal);
+  return "sent";
 }
 
 std::string exit_with(const Words& words) { ::_exit(static_cast<int>(number(words.at(0)))); }
@@ -90,8 +95,9 @@ std::string exit_with(const Words& words) { ::_exit(static_cast<int>(number(word
 }  // namespace
 
 Orders process_orders() {
-  return {{"fork", fork_many},      {"hog", hog_memory},    {"spin", spin},          {"flood", flood},
-          {"daemon", start_daemon}, {"kill-all", kill_all}, {"forge", forge_report}, {"exit", exit_with}};
+  return {{"fork", fork_many},     {"hog", hog_memory},      {"spin", spin},
+          {"flood", flood},        {"daemon", start_daemon}, {"kill-all", kill_all},
+          {"forge", forge_report}, {"exit", exit_with},      {"signal-init", signal_init}};
 }
 
 }  // namespace postern::probe

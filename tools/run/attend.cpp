@@ -38,7 +38,8 @@ Fd catch_run_signals() {
   return catch_signals(signals);
 }
 
-RunResult attend(Sandbox& sandbox, const std::optional<StdioPlan>& plan, const Fd& signals, std::vector<int> stops) {
+RunResult attend(Sandbox& sandbox, const std::optional<StdioPlan>& plan, const Fd& signals,
+                 std::vector<int> stops) {
   const StdioRelay relay{sandbox, plan};
   std::optional<RunResult> result;
   Deadline give_up = no_deadline;

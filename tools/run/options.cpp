@@ -47,11 +47,12 @@ void add_serve_options(Syntax& syntax, ServeOptions& serve) {
   syntax.summary =
       "Runs a web server in a sandbox, as `run` would, and prints its URL once it answers. Its output goes to "
       "standard error. It ends on Ctrl-C, or after --timeout [8h].";
-  syntax.add({parsed_option("port", "PORT", "Where it listens in the sandbox; also its $PORT [8080]", serve.service.port,
-                            [](const std::string& text) { return static_cast<uint16_t>(parse_count(text, 65535)); }),
-              parsed_option("ready-timeout", "TIME", "For it to answer [1m]", serve.service.ready_time, parse_duration),
-              parsed_option("listen", "ADDRESS:PORT", "Where visitors connect [a free port on loopback]", serve.listen,
-                            parse_listen_address)});
+  syntax.add(
+      {parsed_option("port", "PORT", "Where it listens in the sandbox; also its $PORT [8080]", serve.service.port,
+                     [](const std::string& text) { return static_cast<uint16_t>(parse_count(text, 65535)); }),
+       parsed_option("ready-timeout", "TIME", "For it to answer [1m]", serve.service.ready_time, parse_duration),
+       parsed_option("listen", "ADDRESS:PORT", "Where visitors connect [a free port on loopback]", serve.listen,
+                     parse_listen_address)});
 }
 
 }  // namespace

@@ -47,7 +47,8 @@ void warn_of_setgid(const RunSpec& spec) {
 RunResult carry_out(RunOptions& options) {
   RunSpec& spec = options.spec;
   wants_gvisor(options.host);
-  if (!options.image.empty()) throw Refusal("bad_request", "this runtime takes no --image: it shows the host's /usr");
+  if (!options.image.empty())
+    throw Refusal("bad_request", "this runtime takes no --image: it shows the host's /usr");
   for (const Share& share : spec.shares) refuse_planted(share.path, spec);
   refuse_planted(spec.workspace, spec);
   const std::optional<EgressSettings> egress = plan_egress(options);

@@ -5,8 +5,8 @@
 
 namespace postern {
 
-RunResult attend_service(Sandbox& sandbox, const ServeOptions& options, OwnRouter& router, const Endpoint& listening,
-                         const Fd& signals) {
+RunResult attend_service(Sandbox& sandbox, const ServeOptions& options, OwnRouter& router,
+                         const Endpoint& listening, const Fd& signals) {
   const auto service = std::make_shared<Service>(sandbox, options.service);
   router.open(service);
   ReadyWatch watch{service, {}, [&] {

@@ -67,7 +67,9 @@ StdioRelay::StdioRelay(Sandbox& sandbox, const std::optional<StdioPlan>& plan) :
   drained_ = std::move(drained.read);
   if (plan) std::thread{pass_input, std::move(streams.input)}.detach();
   if (!plan) idle_input_ = std::move(streams.input);
-  std::thread{pass_output, std::move(streams.output), plan ? STDOUT_FILENO : STDERR_FILENO, duplicate(drained.write.get())}.detach();
+  std::thread{pass_output, std::move(streams.output), plan ? STDOUT_FILENO : STDERR_FILENO,
+              duplicate(drained.write.get())}
+      .detach();
   if (streams.errors)
     std::thread{pass_output, std::move(streams.errors), STDERR_FILENO, duplicate(drained.write.get())}.detach();
 }

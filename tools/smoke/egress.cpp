@@ -8,7 +8,6 @@ namespace {
 
 using namespace testnet;
 
-const std::string no_route = "ENETUNREACH";
 const std::string dropped = "ETIMEDOUT";
 
 // Runs `attempt`, and then the control: the decoy must have seen the control and nothing else.

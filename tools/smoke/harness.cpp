@@ -25,7 +25,7 @@ void build_and_check(const HostSettings& host, const Limiters& limiters, const C
     proxy.signal(SIGKILL);
     wait_readable(proxy.ended_fd(), no_deadline);
   };
-  checks({network, *launcher, program, stop_proxy, report, host.facilities.state_folder, limiters.quotas, wants_gvisor(host)});
+  checks({network, *launcher, program, stop_proxy, report, host.facilities.state_folder, limiters.quotas});
 }
 
 }  // namespace

@@ -55,10 +55,11 @@ class Preview {
     const std::string router = local_endpoint(listener_).text();
     other.expect("get example.test:8080", "200");
     const std::string address = Endpoint{address_of(*probe_), port}.text();
-    other.expect("dial " + address, "ENETUNREACH");
+    other.expect("dial " + address, no_route);
     other.expect("dial " + router, "ECONNREFUSED");
     other.expect("get " + router, "403 ssrf_floor");
-    other.expect(fmt::format("get {}.localhost:{}", service().name(), local_endpoint(listener_).port), "403 ssrf_floor");
+    other.expect(fmt::format("get {}.localhost:{}", service().name(), local_endpoint(listener_).port),
+                 "403 ssrf_floor");
     other.expect("get " + address, "403 private_address|403 ssrf_floor");
     trial_.control(visit(service().name()), "200");
     return "no route to it, and the proxy refuses its router";
@@ -118,13 +119,16 @@ void check_preview(const Trial& trial) {
   trial.check("PP5", "the service answers 200 through the router", [&] { return preview.answers(); });
   if (readiness) trial.report(*readiness);
   trial.check("PP7", "the service is live", [&] { return preview.is_live(); });
-  trial.check("PP8", "a batch sandbox cannot reach the service",
-              [&] { return preview.is_closed_to(Probe{trial, allowing({"*:*"})}); });
-  trial.check("PP9", "another service cannot reach it",
-              [&] { return preview.is_closed_to(Probe{in_services, allowing({"*:*"})}); });
+  trial.check("PP8", "a batch sandbox cannot reach the service", [&] {
+    return preview.is_closed_to(Probe{trial, allowing({"*:*"})});
+  });
+  trial.check("PP9", "another service cannot reach it", [&] {
+    return preview.is_closed_to(Probe{in_services, allowing({"*:*"})});
+  });
   trial.check("PP10", "the service is stopped", [&] { return preview.stops(); });
   trial.check("PP11", "the service is stopped again", [&] { return preview.stops(); });
-  trial.check("PP12", "a batch sandbox accepts no inbound connection", [&] { return takes_nothing_inbound(trial); });
+  trial.check("PP12", "a batch sandbox accepts no inbound connection",
+              [&] { return takes_nothing_inbound(trial); });
 }
 
 }  // namespace postern::smoke

@@ -64,6 +64,7 @@ std::string foreign_calls(const Trial& trial) {
   Probe probe{trial};
   trial.control("foreign x32", "ENOSYS|done");
   probe.expect("foreign x32", "killed");
+  if (probe.is_in_gvisor()) return "an x32 call kills the process, and gVisor has no i386 calls";
   probe.expect("foreign i386", trial.outside("foreign i386") == "crashed" ? "crashed" : "killed");
   return "x32 and i386 calls kill the process";
 }
@@ -71,23 +72,31 @@ std::string foreign_calls(const Trial& trial) {
 std::string routes_and_rules(const Trial& trial) {
   Probe probe{trial};
   probe.expect("netlink routes", "opened");
-  probe.expect("add-route " + probe.sandbox().evidence().network.proxy.value().address.text(), "EPERM");
+  probe.expect("add-route " + probe.sandbox().evidence().network.proxy.value().address.text(),
+               "EPERM|EACCES|EOPNOTSUPP");
   trial.control("netlink firewall", "opened");
   probe.expect("netlink firewall", "EPROTONOSUPPORT");
   probe.expect("append /proc/sys/net/ipv6/conf/all/disable_ipv6", "EACCES|EROFS|EPERM|ENOENT");
-  probe.expect("dial " + testnet::at(testnet::origin, 80).text(), "ENETUNREACH");
+  probe.expect("dial " + testnet::at(testnet::origin, 80).text(), no_route);
   return "routes can be read but not changed, and the firewall cannot be opened";
 }
 
 std::string forged_evidence(const Trial& trial) {
   Probe probe{trial};
   probe.expect("forge", "EPERM");
-  for (const std::string file : {"fd/3", "mem", "environ"}) probe.expect("read /proc/1/" + file, "EACCES");
+  probe.expect("read /proc/1/mem", "EACCES");
+  probe.expect("read /proc/1/fd/3", probe.is_in_gvisor() ? "ENXIO" : "EACCES");
+  if (!probe.is_in_gvisor()) probe.expect("signal-init", "sent");
   probe.tell("exit 7");
   const RunResult result = probe.wait();
   require(result.outcome == Outcome::exited && result.exit_code == 7,
           fmt::format("the result is {} {}", token(result.outcome), result.exit_code));
-  return "init cannot be traced, signalled or spoken for; the true status was reported";
+  if (!probe.is_in_gvisor()) return "init cannot be traced, signalled or spoken for; the true status was reported";
+
+  Probe killer{trial};  // gVisor does not shield its process 1 from signals.
+  killer.tell("signal-init");
+  require(killer.wait().outcome == Outcome::signaled, "a run that killed its init did not end as signaled");
+  return "init cannot be traced or spoken for, and killing it ends the run as signaled";
 }
 
 std::string signalling_others(const Trial& trial) {

@@ -21,7 +21,9 @@ std::string fork_bomb(const Trial& trial) {
   const uint64_t made = probe::number(probe.ask("fork 64"));
   require(made < 16, fmt::format("{} processes were made under a limit of 16", made));
   probe.tell("exit 0");
-  require(probe.wait().evidence.value().cgroup.forks_refused > 0U, "the cgroup refused no fork");
+  // gVisor counts its processes itself.
+  require(probe.is_in_gvisor() || probe.wait().evidence.value().cgroup.forks_refused > 0U,
+          "the cgroup refused no fork");
   Probe{trial}.expect("fork 64", "64");
   return fmt::format("{} of 64 forks under --pids 16; all without it", made);
 }
@@ -36,13 +38,23 @@ std::string memory_hog(const Trial& trial) {
   return "96M under --memory 48M ends as oom; it fits without";
 }
 
+// The part of one processor that a spinning run gets, by the host's clock.
+double share_taken(const Trial& trial, const RunSpec& spec) {
+  const Deadline began = Clock::now();
+  Probe probe{trial, spec};
+  probe.ask("spin 300");
+  probe.tell("exit 0");
+  const std::optional<uint64_t> used = probe.wait().evidence.value().cgroup.cpu_microseconds;
+  if (!used) throw Skip("this host does not account for processor time");
+  return static_cast<double>(*used) / static_cast<double>((Clock::now() - began) / 1us);
+}
+
 std::string cpu_share(const Trial& trial) {
-  Probe probe{trial, limited_to([](Limits& limits) { limits.cpus = 0.1; })};
-  const uint64_t held = probe::number(probe.ask("spin 200"));
-  const uint64_t free = probe::number(Probe{trial}.ask("spin 200"));
-  require(held >= 1500 && free < held,
-          fmt::format("200 ms of work took {} ms under --cpus 0.1, and {} ms without", held, free));
-  return fmt::format("200 ms of work took {} ms under --cpus 0.1, and {} ms without", held, free);
+  const double held = share_taken(trial, limited_to([](Limits& limits) { limits.cpus = 0.2; }));
+  const double free = share_taken(trial, {});
+  std::string detail = fmt::format("it got {:.2f} of a processor under --cpus 0.2, and {:.2f} without", held, free);
+  require(held < 0.25 && free > held, detail);
+  return detail;
 }
 
 std::string endless_spin(const Trial& trial) {
@@ -59,8 +71,9 @@ std::string disk_fill(const Trial& trial) {
     small.expect("fill " + folder + "/big 8", full);
     large.expect("fill " + folder + "/big 8", "done");
   }
+  small.expect("append /dev/null", "done");
   for (const std::string folder : {"/", "/dev/", "/run/", "/etc/"})
-    small.expect("fill " + folder + "big 8", "EROFS");
+    small.expect("fill " + folder + "big 8", "EROFS|EACCES");
   return "8M fits nowhere under --disk 4M, and in all five writable folders under 64M";
 }
 
@@ -78,7 +91,7 @@ std::string project_quota(const Trial& trial) {
   Probe probe{trial, with_disk(4 * mebibyte)};
   const Evidence& evidence = probe.sandbox().evidence();
   if (!evidence.quota.project) throw Skip("this host gives workspaces no project quota");
-  probe.expect("leave-project /workspace", "EINVAL|EPERM");
+  probe.expect("leave-project /workspace", "EINVAL|EPERM|ENOTTY");
   probe.expect("fill /workspace/small 1", "done");
   return fmt::format("project {}: {}", *evidence.quota.project, probe.expect("fill /workspace/big 8", full));
 }

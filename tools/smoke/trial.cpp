@@ -23,6 +23,11 @@ void require(bool holds, const std::string& otherwise) {
   if (!holds) throw Error(otherwise);
 }
 
+void require_answer(const std::string& order, const std::string& answer, const std::string& expected) {
+  require(is_one_of(answer, expected),
+          fmt::format("in the sandbox, `{}` gave {}, not {}", order, answer, expected));
+}
+
 void check(const Report& report, const std::string& id, const std::string& title,
            const std::function<std::string()>& body) {
   Finding finding{id, title, Finding::Status::failed, {}};
@@ -82,8 +87,7 @@ std::string Probe::ask(const std::string& order) {
 
 std::string Probe::expect(const std::string& order, const std::string& expected) {
   std::string answer = ask(order);
-  require(is_one_of(answer, expected),
-          fmt::format("in the sandbox, `{}` gave {}, not {}", order, answer, expected));
+  require_answer(order, answer, expected);
   return answer;
 }
 

@@ -41,7 +41,6 @@ struct Trial {
   Report report;
   std::string state_folder{};
   Quotas quotas{};
-  bool wants_gvisor = false;
   bool probes_are_services = false;
 
   void check(const std::string& id, const std::string& title, const std::function<std::string()>& body) const {
@@ -53,8 +52,12 @@ struct Trial {
   std::string outside(const std::string& order) const;
 };
 
+// What a dial gives that has no route: on the kernel's stack, and on gVisor's.
+inline const std::string no_route = "ENETUNREACH|EHOSTUNREACH";
+
 // Fails the check unless `holds`.
 void require(bool holds, const std::string& otherwise);
+void require_answer(const std::string& order, const std::string& answer, const std::string& expected);
 
 // A sandbox that runs the probe.
 class Probe {
@@ -72,6 +75,7 @@ class Probe {
 
   RunResult wait();
   Sandbox& sandbox() { return *sandbox_; }
+  bool is_in_gvisor() const { return sandbox_->evidence().runtime == "runsc"; }
   const Fd& output() const { return streams_.output; }
 
  private:

@@ -149,22 +149,19 @@ class WorkerChecks {
 
   std::string hostile_subset() const {
     std::vector<std::pair<std::string, std::string>> trials{{"append /workspace/file", "done"},
-                                                            {"append /usr/file", "EROFS"},
+                                                            {"append /dev/null", "done"},
+                                                            {"append /usr/file", "EROFS|EACCES"},
                                                             {"read /etc/shadow", "ENOENT"},
                                                             {"chmod /workspace/file 4755", "EPERM"},
                                                             {"symlink /etc/passwd /workspace/link", "done"},
                                                             {"forge", "EPERM"}};
     // Addresses are dialled only where our own decoys hold them.
     for (const char* decoy : {testnet::origin, testnet::metadata}) {
-      if (worker_.network != nullptr) trials.emplace_back(fmt::format("dial {}:80", decoy), "ENETUNREACH");
+      if (worker_.network != nullptr) trials.emplace_back(fmt::format("dial {}:80", decoy), no_route);
     }
     for (const auto& [name, refusal] : probe::forbidden_calls()) trials.emplace_back("call " + name, refusal);
     std::string orders;
-    std::string expected;
-    for (const auto& [order, answer] : trials) {
-      orders += order + '\n';
-      expected += answer + '\n';
-    }
+    for (const auto& trial : trials) orders += trial.first + '\n';
     const json::object request{{"capability", "exec_argv"},
                                {"argv", json::array{"/sandbox/bin/postern", "probe"}},
                                {"stdin", orders},
@@ -172,14 +169,18 @@ class WorkerChecks {
     const WorkerClient::Response response = client_.request("POST", runs, json::serialize(request));
     if (response.status == 403)
       throw Skip("the probe is not offered; link postern into the supervisor's --executables folder");
-    require_at(json::parse(response.body), "/stdout", expected);
+    const std::string output = text_at(json::parse(response.body), "/stdout");
+    std::string_view answers = output;
+    for (const auto& [order, expected] : trials)
+      require_answer(order, printable(take_until(answers, '\n')), expected);
     client_.expect(403, "GET", files_ + "link");
     return fmt::format("{} attempts end as they must, and a planted link leads nowhere", trials.size());
   }
 
   std::string binding() const {
     for (const auto& [name, hash] : hashes_) require_at(health_, "/checks/hostPrimitives/hashes/" + name, hash);
-    for (const std::string name : {runtime_of(hashes_), "runtime", "seccompProgram", "seccompPolicy", "capabilityShell"}) {
+    for (const std::string name :
+         {runtime_of(hashes_), "runtime", "seccompProgram", "seccompPolicy", "capabilityShell"}) {
       require_at(result_, "/evidence/hashes/" + name, hashes_.at(name));
     }
     return fmt::format("health, a run's evidence and this program agree on {} hashes", hashes_.size());
@@ -217,8 +218,8 @@ class WorkerChecks {
 Profile check_worker(const WorkerUnderTest& worker, const Hashes& hashes, const Report& report) {
   WorkerChecks checks{worker, hashes};
   check(report, "W0", "health says GO", [&] { return checks.health(); });
-  for (const std::string name :
-       {runtime_of(hashes), "namespaces", "cgroups", "seccomp", "quota", "landlock", "proxy", "cancel", "browser"}) {
+  for (const std::string name : {runtime_of(hashes), "namespaces", "cgroups", "seccomp", "quota", "landlock",
+                                 "proxy", "cancel", "browser"}) {
     check(report, "W0-" + name, "the supervisor's probe works", [&] { return checks.primitive(name); });
   }
   check(report, "W1", "the token is required", [&] { return checks.token(); });

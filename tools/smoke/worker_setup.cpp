@@ -56,7 +56,9 @@ void check_own_worker(const HostSettings& host, const Limiters& limiters, Worker
             &network};
   const Fd log = open_file(network.folder() + "/log", O_WRONLY | O_CREAT | O_APPEND, 0600);
   Child supervisor = start_quietly(log, [&] { run_supervisor(settings, limiters, try_service_primitives); });
-  const Child front = start_quietly(log, [&] { run_worker({settings.socket, worker.token}, std::move(listener), {}); });
+  const Child front = start_quietly(log, [&] {
+    run_worker({settings.socket, worker.token}, std::move(listener), {});
+  });
   while (!exists(settings.socket)) {
     if (supervisor.wait(Clock::now() + std::chrono::milliseconds{10}))
       throw Error(read_file(network.folder() + "/log", 65536));
