@@ -43,7 +43,6 @@ void Relay::Flow::move(const Fd& from, const Fd& to) {
     if (count > 0) pending.assign(buffer.data(), static_cast<size_t>(count));
     if (count > 0 && filter) filter(pending);
     has_ended = count == 0 || (count < 0 && errno != EAGAIN && errno != EINTR);
-    if (has_ended) ::shutdown(to.get(), SHUT_WR);
   }
   if (pending.empty()) return;
   const ssize_t count = ::write(to.get(), pending.data(), pending.size());
@@ -56,7 +55,9 @@ void Relay::Flow::move(const Fd& from, const Fd& to) {
 }
 
 void Relay::step() {
+  const bool had_ended = near_has_ended();
   flows_[0].move(ends_[0], ends_[1]);
+  if (near_has_ended() && !had_ended) ::shutdown(ends_[1].get(), SHUT_WR);
   flows_[1].move(ends_[1], ends_[0]);
 }
 

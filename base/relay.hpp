@@ -16,7 +16,8 @@ class Relay {
   using Events = std::array<pollfd, 2>;
   using Filter = std::function<void(std::string& bytes)>;  // May change what was read, or throw.
 
-  // What `far` sends decides the end: the relay is done once all of that has been passed on.
+  // What `far` sends decides the end: the relay is done once all of that has been passed on, and its
+  // owner then closes `near`.
   Relay(Fd near, Fd far);
 
   // Bytes that were read before the relay began.

@@ -107,7 +107,8 @@ Task<Opened> open_vetted(Session& session, std::vector<Vetted> usable, Purpose p
     co_return opened;
   }
   // IPv4 first: we cannot see which families the parent has, and cannot race them.
-  std::ranges::stable_partition(usable, [](const Vetted& vetted) { return vetted.endpoint().address.is_v4(); });
+  std::stable_partition(usable.begin(), usable.end(),
+                        [](const Vetted& vetted) { return vetted.endpoint().address.is_v4(); });
   Opened opened;
   for (size_t i = 0; i < std::min(usable.size(), max_addresses_through_parent); ++i) {
     record.address = usable[i].endpoint().address;

@@ -2,7 +2,6 @@
 
 #include <netinet/in.h>
 #include <netinet/tcp.h>
-#include <poll.h>
 #include <sys/socket.h>
 
 #include <cerrno>
@@ -13,27 +12,36 @@ namespace postern::init {
 namespace {
 
 template <typename Address>
-Fd dial(int family, const Address& address) {
+Fd begin_dial(int family, const Address& address) {
   Fd socket{::socket(family, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0)};
-  if (::connect(socket.get(), reinterpret_cast<const sockaddr*>(&address), sizeof address) != 0 &&
-      (errno != EINPROGRESS || !wait_for(socket.get(), POLLOUT, Clock::now() + std::chrono::seconds{1}))) {
-    return {};
-  }
-  int error = 0;
-  socklen_t size = sizeof error;
-  if (::getsockopt(socket.get(), SOL_SOCKET, SO_ERROR, &error, &size) != 0 || error != 0) return {};
   const int on = 1;
   ::setsockopt(socket.get(), IPPROTO_TCP, TCP_NODELAY, &on, sizeof on);
-  return socket;
+  const bool has_begun =
+      ::connect(socket.get(), reinterpret_cast<const sockaddr*>(&address), sizeof address) == 0 ||
+      errno == EINPROGRESS;
+  return has_begun ? std::move(socket) : Fd{};
 }
 
 sockaddr_in loopback_at(uint16_t port) { return {AF_INET, htons(port), {htonl(INADDR_LOOPBACK)}, {}}; }
 
 }  // namespace
 
-Fd dial_loopback(uint16_t port) {
-  Fd socket = dial(AF_INET, loopback_at(port));
-  return socket ? std::move(socket) : dial(AF_INET6, sockaddr_in6{AF_INET6, htons(port), 0, in6addr_loopback, 0});
+LoopbackDial::LoopbackDial(uint16_t port) : port_(port) { try_next(); }
+
+void LoopbackDial::try_next() {
+  for (socket_.reset(); !socket_ && tries_ < 2; ++tries_) {
+    socket_ = tries_ == 0 ? begin_dial(AF_INET, loopback_at(port_))
+                          : begin_dial(AF_INET6, sockaddr_in6{AF_INET6, htons(port_), 0, in6addr_loopback, 0});
+  }
+}
+
+Fd LoopbackDial::step() {
+  int error = 0;
+  socklen_t size = sizeof error;
+  if (::getsockopt(socket_.get(), SOL_SOCKET, SO_ERROR, &error, &size) == 0 && error == 0)
+    return std::move(socket_);
+  try_next();
+  return {};
 }
 
 Fd listen_on_loopback() {

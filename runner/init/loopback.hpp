@@ -1,13 +1,31 @@
 #pragma once
 
+#include <poll.h>
+
 #include <cstdint>
 
 #include "base/fd.hpp"
 
 namespace postern::init {
 
-// A connection to a port on 127.0.0.1 or ::1. None if nothing takes it within a second.
-Fd dial_loopback(uint16_t port);
+// A connection in the making to a port on 127.0.0.1 or, failing that, on ::1. It never waits.
+class LoopbackDial {
+ public:
+  explicit LoopbackDial(uint16_t port);
+
+  pollfd wanted() const { return {socket_.get(), POLLOUT, 0}; }
+
+  // Call it when that has come. Gives the connection, once there is one.
+  Fd step();
+  bool has_failed() const { return !socket_; }
+
+ private:
+  void try_next();
+
+  uint16_t port_;
+  int tries_ = 0;
+  Fd socket_;
+};
 
 // A socket that listens on any free port.
 Fd listen_on_loopback();

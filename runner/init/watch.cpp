@@ -28,8 +28,32 @@ std::optional<int> reap(const Fd& children, pid_t workload) {
   return std::nullopt;
 }
 
+// A stream from Postern to a port of the sandbox: first being dialled, then relayed.
+class Inlet {
+ public:
+  Inlet(Fd outside, uint16_t port) : outside_(std::move(outside)), dial_(port) {}
+
+  // Postern sends nothing while it waits, so the only event on its end is that it has given up.
+  Relay::Events wanted() const {
+    return relay_ ? relay_->wanted() : Relay::Events{{{outside_.get(), POLLIN, 0}, dial_.wanted()}};
+  }
+
+  void step(const pollfd& outer) {
+    if (relay_) return relay_->step();
+    if (outer.revents != 0) return outside_.reset();
+    if (Fd service = dial_.step()) relay_.emplace(std::move(outside_), std::move(service)).send_first("+", "");
+  }
+
+  bool is_done() const { return relay_ ? relay_->is_done() : !outside_ || dial_.has_failed(); }
+
+ private:
+  Fd outside_;
+  LoopbackDial dial_;
+  std::optional<Relay> relay_;
+};
+
 void obey(const Channel& channel, pid_t workload, const std::optional<RelayedTerminal>& terminal,
-          std::list<Relay>& connections) {
+          std::list<Inlet>& inlets) {
   std::optional<Message> order = channel.receive(no_deadline);
   if (!order) throw Error("Postern is gone");
   const auto number = [&](size_t index) { return static_cast<uint16_t>(order->number(index)); };
@@ -39,33 +63,33 @@ void obey(const Channel& channel, pid_t workload, const std::optional<RelayedTer
     ::ioctl(terminal->master.get(), TIOCSWINSZ, &size);
     ::kill(-workload, SIGWINCH);  // gVisor's terminals send none.
   }
-  if (order->is("dial") && !order->descriptors.empty()) {
-    if (Fd service = dial_loopback(number(1)))
-      connections.emplace_back(std::move(order->descriptors[0]), std::move(service)).send_first("+", "");
-  }
+  if (order->is("dial") && !order->descriptors.empty())
+    inlets.emplace_back(std::move(order->descriptors[0]), number(1));
 }
 
 }  // namespace
 
 std::vector<std::string> watch_over(pid_t workload, const Channel& channel, const Fd& children, Deadline deadline,
                                     std::optional<RelayedTerminal> terminal) {
-  std::list<Relay> connections;
+  std::list<Inlet> inlets;
   for (;;) {
-    std::vector<Relay*> relays;
-    if (terminal) relays.push_back(&terminal->relay);
-    for (Relay& connection : connections) relays.push_back(&connection);
+    inlets.remove_if([](const Inlet& inlet) { return inlet.is_done(); });
     std::vector<pollfd> watched{{channel.fd(), POLLIN, 0}, {children.get(), POLLIN, 0}};
-    for (const Relay* relay : relays) {
-      for (const pollfd& event : relay->wanted()) watched.push_back(event);
-    }
+    const auto watch = [&](const Relay::Events& events) {
+      watched.insert(watched.end(), events.begin(), events.end());
+    };
+    for (const Inlet& inlet : inlets) watch(inlet.wanted());
+    if (terminal) watch(terminal->relay.wanted());
     if (::poll(watched.data(), watched.size(), poll_timeout(deadline)) < 0 && errno != EINTR) throw_errno("wait");
     if (Clock::now() >= deadline) return {"timeout"};
 
-    for (size_t i = 0; i < relays.size(); ++i) {
-      if ((watched[2 * i + 2].revents | watched[2 * i + 3].revents) != 0) relays[i]->step();
+    size_t at = 2;
+    for (Inlet& inlet : inlets) {
+      if ((watched[at].revents | watched[at + 1].revents) != 0) inlet.step(watched[at]);
+      at += 2;
     }
-    connections.remove_if([](const Relay& connection) { return connection.is_done(); });
-    if (watched[0].revents != 0) obey(channel, workload, terminal, connections);
+    if (terminal) terminal->relay.step();
+    if (watched[0].revents != 0) obey(channel, workload, terminal, inlets);
     if (const std::optional<int> status = watched[1].revents != 0 ? reap(children, workload) : std::nullopt) {
       if (terminal) {
         ::kill(-1, SIGKILL);  // So that its output comes to an end.

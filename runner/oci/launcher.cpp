@@ -24,11 +24,13 @@ namespace {
 
 enum class Mode { own_stack, own_loopback, kernels_stack, runc };
 
-// How runsc's releases before 2024 mistake every namespace of a newer kernel for the host's.
+// How an older runsc mistakes every namespace of a newer kernel for the host's.
 constexpr std::string_view own_stack_refusal = "cannot run with network enabled in root network namespace";
 
 // With which runsc takes over the run's link. The processes that serve the workload do not get them.
 constexpr uint64_t link_capabilities = 1U << CAP_SYS_ADMIN | 1U << CAP_NET_ADMIN | 1U << CAP_NET_RAW;
+
+constexpr uint64_t min_memory_bytes = uint64_t{32} << 20;
 
 std::vector<std::string> command_line(const std::string& program, Mode mode) {
   std::vector<std::string> words{program, "--root", runtime_state_folder};
@@ -101,6 +103,13 @@ RunSpec with_room_for_gvisor(RunSpec spec) {
   return spec;
 }
 
+// gVisor tells no watcher of what the host changes in a shared folder, so these are asked to look for themselves.
+RunSpec with_polling_watchers(RunSpec spec) {
+  for (const char* name : {"CHOKIDAR_USEPOLLING", "WATCHPACK_POLLING", "WATCHFILES_FORCE_POLLING"})
+    spec.environment.emplace(name, "true");
+  return spec;
+}
+
 void mend_statx(View& view) {
   const std::string path = std::string(init::own_folder) + "/statx.so";
   view.files.push_back({path, std::string(statx_shim_library())});
@@ -144,6 +153,8 @@ Runtime OciLauncher::start_gvisor(const RunSpec& spec, const Provisions& provisi
 
 std::unique_ptr<Sandbox> OciLauncher::build(const RunSpec& spec) {
   const bool has_gvisor = why_no_gvisor_.empty();
+  if (has_gvisor && spec.limits.memory_or_default() < min_memory_bytes)
+    throw Refusal("limit_unavailable", "--memory must be 32M or more under gVisor, whose kernel it covers");
   Evidence evidence = evidence_of(has_gvisor ? "runsc" : "runc");
   evidence.hashes[evidence.runtime] = sha256_of_file(program_);
   Provisions provisions = facilities_.provide(has_gvisor ? with_room_for_gvisor(spec) : spec);
@@ -162,8 +173,8 @@ std::unique_ptr<Sandbox> OciLauncher::build(const RunSpec& spec) {
         "kernel_network_stack: runsc does not start its own network stack here, so it uses the kernel's, in the "
         "sandbox's namespace");
   }
-  return std::make_unique<InitSandbox>(spec, std::move(provisions), std::move(view), std::move(runtime),
-                                       std::move(evidence));
+  return std::make_unique<InitSandbox>(has_gvisor ? with_polling_watchers(spec) : spec, std::move(provisions),
+                                       std::move(view), std::move(runtime), std::move(evidence));
 }
 
 }  // namespace postern

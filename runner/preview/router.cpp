@@ -4,6 +4,7 @@
 #include <netinet/tcp.h>
 #include <sys/socket.h>
 
+#include <deque>
 #include <memory>
 #include <thread>
 
@@ -16,6 +17,7 @@ namespace postern {
 
 void route_previews(const Fd& listener, const DialService& dial) {
   Threads threads{max_visitors};
+  std::deque<Fd> turned_away;  // Closed late, since closing with input unread would reset the connection.
   for (;;) {
     wait_readable(listener.get(), no_deadline);
     sockaddr_storage peer{};
@@ -29,9 +31,12 @@ void route_previews(const Fd& listener, const DialService& dial) {
     }
     const int on = 1;
     ::setsockopt(visitor->get(), IPPROTO_TCP, TCP_NODELAY, &on, sizeof on);
-    if (!threads.start([visitor, from = from->address, &dial] { serve_visitor(std::move(*visitor), from, dial); }))
-      static_cast<void>(
-          write_all(visitor->get(), Reply{503, "the router has too many visitors\n"}.to_bytes(false)));
+    if (threads.start([visitor, from = from->address, &dial] { serve_visitor(std::move(*visitor), from, dial); }))
+      continue;
+    static_cast<void>(write_all(visitor->get(), Reply{503, "the router has too many visitors\n"}.to_bytes(false)));
+    ::shutdown(visitor->get(), SHUT_WR);
+    turned_away.push_back(std::move(*visitor));
+    if (turned_away.size() > 256) turned_away.pop_front();
   }
 }
 

@@ -1,6 +1,5 @@
 #include "runner/supervisor/dispatcher.hpp"
 
-#include <fmt/core.h>
 #include <sys/eventfd.h>
 
 #include <algorithm>
@@ -24,17 +23,6 @@ Record never_started(const Job& job, Outcome outcome, const std::string& code, c
   RunResult result{job.id, outcome};
   result.error = {code, message};
   return {job.capability, to_json(result)};
-}
-
-std::string ending_of(const Record& record) {
-  constexpr size_t most = 2000;
-  std::string ending;
-  for (const auto& [name, text] : {std::pair{"output", trim(record.output)}, {"errors", trim(record.errors)}}) {
-    if (!text.empty())
-      ending +=
-          fmt::format("\nThe end of its {}:\n{}", name, text.substr(text.size() - std::min(text.size(), most)));
-  }
-  return ending;
 }
 
 }  // namespace
@@ -136,7 +124,6 @@ std::optional<Dispatcher::Answer> Dispatcher::run(const Channel& worker, const M
 
   Record record = never_started(job, Outcome::cancelled, "cancelled", "the run was cancelled before it started");
   bool has_started = false;
-  std::optional<Answer> last;
   try {
     refusing_as("supervisor_failed", [&] {
       if (!wait_in_queue(*ticket, stops)) return;
@@ -148,8 +135,6 @@ std::optional<Dispatcher::Answer> Dispatcher::run(const Channel& worker, const M
         let_go("running");
       });
       record.result = to_json(result);
-      if (job.is_service() && result.error)
-        last = {"refused", result.error->code, result.error->message + ending_of(record)};
     });
   } catch (const Refusal& refusal) {
     if (!was_answered && !has_started) throw;
@@ -157,7 +142,7 @@ std::optional<Dispatcher::Answer> Dispatcher::run(const Channel& worker, const M
                            refusal.what());
   }
   ticket.reset();
-  if (!last && !was_answered) last = to_words(record);
+  std::optional<Answer> last = was_answered ? std::nullopt : std::optional{to_words(record)};
   if (!job.moves_files()) entry->finish(std::move(record));
   return last;
 }

@@ -14,14 +14,17 @@ namespace {
 using Methods = std::map<std::string_view, void (*)(const Call&)>;
 
 int status_for(const std::string& code) {
-  static const std::map<std::string, int> statuses{
-      {"bad_request", 400},         {"unauthorized", 401},      {"over_ceiling", 403},
-      {"program_not_offered", 403}, {"outside_workspace", 403}, {"not_found", 404},
-      {"method_not_allowed", 405},  {"id_conflict", 409},       {"workspace_in_use", 409},
-      {"path_conflict", 409},       {"run_lost", 410},          {"too_large", 413},
-      {"quota_exceeded", 413},      {"limit_unavailable", 422}, {"queue_full", 429},
-      {"too_many_workspaces", 429}, {"head_too_large", 431},    {"capability_failed", 500},
-      {"worker_failed", 500},       {"invalid_evidence", 502},  {"service_not_ready", 422}};
+  static const std::map<std::string, int> statuses{{"bad_request", 400},         {"bad_cwd", 400},
+                                                   {"unauthorized", 401},        {"over_ceiling", 403},
+                                                   {"program_not_offered", 403}, {"outside_workspace", 403},
+                                                   {"not_found", 404},           {"method_not_allowed", 405},
+                                                   {"id_conflict", 409},         {"workspace_in_use", 409},
+                                                   {"path_conflict", 409},       {"run_lost", 410},
+                                                   {"too_large", 413},           {"quota_exceeded", 413},
+                                                   {"limit_unavailable", 422},   {"queue_full", 429},
+                                                   {"too_many_workspaces", 429}, {"head_too_large", 431},
+                                                   {"capability_failed", 500},   {"worker_failed", 500},
+                                                   {"invalid_evidence", 502},    {"service_not_ready", 422}};
   const auto known = statuses.find(code);
   return known != statuses.end() ? known->second : 503;
 }

@@ -1,5 +1,8 @@
+#include <fmt/core.h>
+
 #include <boost/json/serialize.hpp>
 
+#include "base/text.hpp"
 #include "runner/preview/route.hpp"
 #include "runner/worker/request.hpp"
 #include "runner/worker/routes.hpp"
@@ -18,6 +21,26 @@ Message require_service(Message answer) {
   if (!answer.is("service") && answer.word(answer.is("state") ? 3 : 1) != "service")
     throw Refusal("not_found", "id: that is a run, and not a service");
   return answer;
+}
+
+std::string ending_of(const Record& record) {
+  constexpr size_t most = 2000;
+  std::string ending;
+  for (const auto& [name, text] : {std::pair{"output", trim(record.output)}, {"errors", trim(record.errors)}}) {
+    if (!text.empty())
+      ending +=
+          fmt::format("\nThe end of its {}:\n{}", name, text.substr(text.size() - std::min(text.size(), most)));
+  }
+  return ending;
+}
+
+// A caller who wanted it started must not take a 200 for that.
+void refuse_if_failed(Message answer, const Expectation& expected) {
+  const Record record = record_from(answer);
+  const json::object result = checked_result(record, expected);
+  if (const json::value* error = result.if_contains("error"))
+    throw Refusal(error->at("code").as_string().c_str(),
+                  error->at("message").as_string().c_str() + ending_of(record));
 }
 
 void respond_with(const Call& call, Message answer, const Expectation& expected, int status_while_starting) {
@@ -42,7 +65,9 @@ void post_service(const Call& call) {
   const Order order{call.supervisor, "run", to_words(job)};
   Message answer = order.next(call.exchange.client_fd());
   if (answer.is("state")) answer = ask(call, "probe", job.id);  // Its id was known.
-  respond_with(call, std::move(answer), {job.id, call.supervisor.production_only, job.network}, 202);
+  const Expectation expected{job.id, call.supervisor.production_only, job.network};
+  if (answer.is("result")) refuse_if_failed({answer.words, {}}, expected);
+  respond_with(call, std::move(answer), expected, 202);
 }
 
 void get_service(const Call& call) {

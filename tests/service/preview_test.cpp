@@ -85,6 +85,7 @@ TEST_CASE("the router passes one request to the service that it names, and nothi
   CHECK(url.send(url.request("/", "X: " + std::string(70'000, 'x') + "\r\n")).read_message() ==
         Has{"HTTP/1.1 431 "});
   CHECK(url.get("/garbage") == Has{"HTTP/1.1 502 "});
+  CHECK(url.get("/silent") == Has{"the service gave no response"});
 
   // A service that keeps the connection gets no later request, which could hold another's name.
   Peer visitor = url.send(url.request("/greedy"));
@@ -98,7 +99,7 @@ TEST_CASE("the router passes one request to the service that it names, and nothi
 }
 
 TEST_CASE("bodies, event streams and WebSockets pass as they come") {
-  const Served served{{}, has_ipv6() ? "::1" : "127.0.0.1"};
+  const Served served{{"--network", "off"}, has_ipv6() ? "::1" : "127.0.0.1"};
   const Url& url = served.url;
   CHECK(url.send(url.request("/events")).read_until("\n\n") == Has{"data: event"});
 
@@ -130,7 +131,12 @@ TEST_CASE("serve tears down a service that never answers, and ends one at its li
   CHECK(ran.err == Has{"service_not_ready: "});
   CHECK(processes_with(marker).empty());
 
-  CHECK(Served{{"--timeout", "4s"}}.serve.finish().status == 124);
+  Running interrupted{{postern_program(), "serve", "--", "sh", "-c", "echo starting; exec sleep 100"}};
+  interrupted.await_err("starting");
+  interrupted.process().signal(SIGINT);
+  CHECK(interrupted.finish().status == 130);
+
+  CHECK(Served{{"--timeout", "8s"}}.serve.finish().status == 124);
   CHECK(run_postern({"serve", "--port", "80", "--", "true"}).err == Has{"port: must be 1024 or more"});
 }
 
@@ -177,6 +183,8 @@ TEST_CASE("the worker's error for a service that is never ready carries the end 
   CHECK(crash == Has{"422 the service never answered"});
   CHECK(crash == Has{"99999\n100000"});
   CHECK(crash == Has{"no module"});
+  for (int time = 0; time < 2; ++time)
+    CHECK(refusal(script("false") + R"(, "port": 3000, "id": "a")") == Has{"422 "});
   CHECK(refusal(script("sleep 100") + R"(, "port": 3000, "readyTimeoutMs": 200)") == Has{"it was stopped after"});
   CHECK(refusal(script("true")) == Has{"400 port"});
   CHECK(refusal(script("true") + R"(, "port": 70000)") == Has{"400 port"});

@@ -61,6 +61,8 @@ class Site(BaseHTTPRequestHandler):
             reports.append(b"after: " + self.rfile.read())
         elif self.path == "/garbage":
             self.wfile.write(b"CONNECT example.test:80 HTTP/1.1\r\n\r\n")
+        elif self.path == "/silent":
+            self.close_connection = True
         elif self.path == "/hang":
             self.reply(b"")
             Site.do_GET = lambda _: time.sleep(100)
@@ -75,7 +77,6 @@ class Site(BaseHTTPRequestHandler):
 
 
 ThreadingHTTPServer.address_family = socket.AF_INET6 if ":" in sys.argv[1] else socket.AF_INET
-ThreadingHTTPServer.request_queue_size = 64
 ThreadingHTTPServer((sys.argv[1], int(os.environ["PORT"])), Site).serve_forever()
 )python";
 

@@ -14,9 +14,11 @@ RunResult attend_service(Sandbox& sandbox, const ServeOptions& options, OwnRoute
                      return true;
                    }};
   RunResult result = attend(sandbox, std::nullopt, signals, {watch.given_up_fd(), router.ended_fd()});
+  const bool was_interrupted =
+      result.outcome == Outcome::cancelled && !wait_readable(watch.given_up_fd(), Clock::now());
   const bool was_ready = watch.end();
   if (result.error) return result;
-  if (!was_ready) result.error = not_ready(options.service, result);
+  if (!was_ready && !was_interrupted) result.error = not_ready(options.service, result);
   if (wait_readable(router.ended_fd(), Clock::now())) result.error = {"run_failed", "the router has stopped"};
   if (result.error) result.exit_code = 125;
   return result;
