@@ -3,6 +3,7 @@
 #include <fcntl.h>
 #include <fmt/core.h>
 #include <netinet/in.h>
+#include <poll.h>
 #include <sys/epoll.h>
 #include <sys/stat.h>
 #include <sys/timerfd.h>
@@ -81,7 +82,9 @@ void InitSandbox::watch(int fd, uint32_t events) const {
 
 void InitSandbox::tell(const std::vector<std::string>& words, const std::vector<int>& descriptors) {
   const std::lock_guard lock{telling_};
-  static_cast<void>(runtime_.channel.send(words, descriptors));
+  // It hardly waits: under gVisor, a workload can stop init from reading.
+  if (wait_for(runtime_.channel.fd(), POLLOUT, Clock::now() + 100ms))
+    static_cast<void>(runtime_.channel.send(words, descriptors));
 }
 
 pid_t InitSandbox::set_up(const RunSpec& spec) {

@@ -45,5 +45,5 @@ build() {
     libmnl-dev libnftnl-dev libseccomp-dev libfmt-dev libcli11-dev libtomlplusplus-dev doctest-dev \
     bubblewrap ca-certificates curl
   [[ -f build/build.ninja ]] || meson setup build >/dev/null || { cat build/meson-logs/meson-log.txt; return 1; }
-  ninja -C build postern "$@"
+  flock build ninja -C build postern "$@"  # .ci/run has two of these at once.
 }
