@@ -34,7 +34,6 @@ class Channel {
   explicit Channel(Fd socket) : socket_(std::move(socket)) {}
 
   int fd() const { return socket_.get(); }
-  Fd release() { return std::move(socket_); }
   void close() { socket_.reset(); }
 
   // False if the other end is gone.

@@ -2,6 +2,7 @@
 
 #include <fcntl.h>
 #include <poll.h>
+#include <sys/eventfd.h>
 #include <sys/socket.h>
 #include <unistd.h>
 
@@ -26,6 +27,8 @@ Pipe make_pipe() {
   checked(::pipe2(ends.data(), O_CLOEXEC), "create a pipe");
   return {Fd{ends[0]}, Fd{ends[1]}};
 }
+
+Fd make_event() { return Fd{checked(::eventfd(0, EFD_CLOEXEC), "create an event")}; }
 
 std::pair<Fd, Fd> make_socket_pair() {
   std::array<int, 2> ends{};
@@ -52,6 +55,10 @@ bool wait_for(int fd, short events, Deadline deadline) {
 }
 
 bool wait_readable(int fd, Deadline deadline) { return wait_for(fd, POLLIN, deadline); }
+
+bool is_any_readable(const std::vector<int>& descriptors) {
+  return std::ranges::any_of(descriptors, [](int fd) { return wait_readable(fd, Clock::now()); });
+}
 
 bool write_all(int fd, std::string_view bytes) {
   while (!bytes.empty()) {

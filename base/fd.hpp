@@ -5,6 +5,7 @@
 #include <string>
 #include <string_view>
 #include <utility>
+#include <vector>
 
 namespace postern {
 
@@ -50,6 +51,7 @@ struct Pipe {
   Fd write;
 };
 Pipe make_pipe();
+Fd make_event();  // An eventfd, which turns readable for good when it is written to.
 std::pair<Fd, Fd> make_socket_pair();
 
 Fd duplicate(int fd);
@@ -60,6 +62,7 @@ int poll_timeout(Deadline deadline);
 // Waits for poll(2) `events`. False when the deadline came first.
 bool wait_for(int fd, short events, Deadline deadline);
 bool wait_readable(int fd, Deadline deadline);
+bool is_any_readable(const std::vector<int>& descriptors);
 
 // Writes all of `bytes`, waiting if need be. False, with errno set, on an error.
 [[nodiscard]] bool write_all(int fd, std::string_view bytes);

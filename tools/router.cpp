@@ -14,10 +14,9 @@ int router_command(const Arguments& arguments) {
   Syntax syntax{"router --listen ADDRESS:PORT [OPTIONS]",
                 "Passes visitors to a supervisor's services. Run it as the supervisor's user."};
   syntax.takes_config = true;
-  syntax.add(
-      {parsed_option("listen", "ADDRESS:PORT", "Where visitors connect [127.0.0.1:8081]", listen,
-                     parse_listen_address),
-       text_option("socket", "PATH", "The supervisor's [/run/postern/supervisor.sock]", socket, Option::is_path)});
+  syntax.add({parsed_option("listen", "ADDRESS:PORT", "Where visitors connect [127.0.0.1:8081]", listen,
+                            parse_listen_address),
+              supervisor_socket_option(socket)});
   parse_arguments(syntax, arguments);
 
   const Fd listener = listen_at(listen);

@@ -21,8 +21,7 @@ int worker_command(const Arguments& arguments) {
   syntax.add(
       {parsed_option("listen", "ADDRESS:PORT", "Where callers connect [127.0.0.1:8080]", listen,
                      parse_listen_address),
-       text_option("socket", "PATH", "The supervisor's [/run/postern/supervisor.sock]", settings.socket,
-                   Option::is_path),
+       supervisor_socket_option(settings.socket),
        text_option("tls-cert", "FILE", "A certificate chain in PEM, to serve HTTPS", settings.certificate_file,
                    Option::is_path),
        text_option("tls-key", "FILE", "Its private key [in the same file]", settings.key_file, Option::is_path),

@@ -69,7 +69,7 @@ ProcessEvidence observe_process(pid_t pid) {
 
 SeenInGvisor observe_gvisor(const Message& report) {
   if (!report.is("confined") || report.word(1) != "gvisor") throw Error("what runsc has started is not gVisor");
-  SeenInGvisor seen{report.sender, observe_process(report.sender)};
+  SeenInGvisor seen{observe_process(report.sender)};
   if (seen.init.seccomp_filters <= observe_process(::getpid()).seccomp_filters)
     throw Error("gVisor's own seccomp filter is not in place");
   seen.init.no_new_privileges &= report.number(2) == 1;

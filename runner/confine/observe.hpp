@@ -13,7 +13,6 @@ namespace postern {
 ProcessEvidence observe_process(pid_t pid);
 
 struct SeenInGvisor {
-  pid_t kernel = 0;  // gVisor's, on the host.
   ProcessEvidence init;
   bool has_own_stack = false;
 };

@@ -8,6 +8,7 @@
 #include <unistd.h>
 
 #include <cstring>
+#include <span>
 
 #include "base/error.hpp"
 #include "base/file.hpp"
@@ -56,7 +57,7 @@ std::vector<std::string> confine(const Message& order) {
   for (int capability = 0; ::prctl(PR_CAPBSET_READ, capability) >= 0; ++capability)
     checked(::prctl(PR_CAPBSET_DROP, capability), "give up a capability");
   drop_capabilities();
-  const std::vector<std::string> programs{order.words.begin() + 1, order.words.end()};
+  const std::span programs = std::span{order.words}.subspan(1);
   for (const std::string& program : programs) install_filter(program);
 
   const auto table = [](const char* path) { return read_file(path, 65536); };

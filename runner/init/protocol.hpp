@@ -7,8 +7,8 @@
 //   to init    start MILLISECONDS COUNT ARGUMENT... VARIABLE...   0 for no deadline
 //   from init  started, or: unstartable ERRNO
 //   to init    signal NUMBER, or: resize ROWS COLUMNS
-//   to init    dial PORT                                         with a socket, which gets a byte and is then
-//   relayed from init  ended WAIT_STATUS, or: timeout
+//   to init    dial PORT                                         with a socket, which gets a byte and is relayed
+//   from init  ended WAIT_STATUS, or: timeout
 //
 // Under an OCI runtime these come first:
 //

@@ -6,11 +6,10 @@
 
 #include <deque>
 #include <memory>
-#include <thread>
 
 #include "base/threads.hpp"
-#include "deny/socket_address.hpp"
 #include "proxy/http/reply.hpp"
+#include "proxy/io/listen.hpp"
 #include "runner/worker/order.hpp"
 
 namespace postern {
@@ -20,18 +19,12 @@ void route_previews(const Fd& listener, const DialService& dial) {
   std::deque<Fd> turned_away;  // Closed late, since closing with input unread would reset the connection.
   for (;;) {
     wait_readable(listener.get(), no_deadline);
-    sockaddr_storage peer{};
-    socklen_t size = sizeof peer;
-    const auto visitor = std::make_shared<Fd>(
-        ::accept4(listener.get(), reinterpret_cast<sockaddr*>(&peer), &size, SOCK_CLOEXEC | SOCK_NONBLOCK));
-    const std::optional<Endpoint> from = to_endpoint(reinterpret_cast<sockaddr*>(&peer));
-    if (!*visitor || !from) {
-      std::this_thread::sleep_for(std::chrono::milliseconds{1});  // Descriptors may have run out.
-      continue;
-    }
+    std::optional<Accepted> accepted = accept_from(listener);
+    if (!accepted) continue;
+    const auto visitor = std::make_shared<Fd>(std::move(accepted->socket));
     const int on = 1;
     ::setsockopt(visitor->get(), IPPROTO_TCP, TCP_NODELAY, &on, sizeof on);
-    if (threads.start([visitor, from = from->address, &dial] { serve_visitor(std::move(*visitor), from, dial); }))
+    if (threads.start([visitor, from = accepted->peer, &dial] { serve_visitor(std::move(*visitor), from, dial); }))
       continue;
     static_cast<void>(write_all(visitor->get(), Reply{503, "the router has too many visitors\n"}.to_bytes(false)));
     ::shutdown(visitor->get(), SHUT_WR);

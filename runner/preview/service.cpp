@@ -21,10 +21,7 @@ void plan_service(RunSpec& run, const ServiceSpec& service) {
 }
 
 Service::Service(Sandbox& sandbox, const ServiceSpec& spec)
-    : sandbox_(&sandbox),
-      spec_(spec),
-      name_(random_id() + random_id()),
-      closed_(checked(::eventfd(0, EFD_CLOEXEC), "create an event")) {}
+    : sandbox_(&sandbox), spec_(spec), name_(random_id() + random_id()), closed_(make_event()) {}
 
 Fd Service::dial() {
   const std::shared_lock lock{mutex_};
@@ -78,7 +75,7 @@ bool Service::await_ready(const std::vector<int>& stops) {
 }
 
 ReadyWatch::ReadyWatch(std::shared_ptr<Service> service, std::vector<int> stops, std::function<bool()> announce)
-    : service_(std::move(service)), given_up_(checked(::eventfd(0, EFD_CLOEXEC), "create an event")) {
+    : service_(std::move(service)), given_up_(make_event()) {
   waiter_ = std::thread{[this, stops = std::move(stops), announce = std::move(announce)] {
     try {
       was_ready_ = service_->await_ready(stops) && announce();

@@ -6,6 +6,7 @@
 #include "base/relay.hpp"
 #include "proxy/http/body.hpp"
 #include "proxy/http/reply.hpp"
+#include "proxy/io/listen.hpp"
 #include "runner/preview/route.hpp"
 
 namespace postern {
@@ -131,11 +132,7 @@ void serve_visitor(Fd visitor, const Address& from, const DialService& dial) {
     const std::string bytes = has_responded ? "" : away.reply.to_bytes(false);
     ::send(visitor.get(), bytes.data(), bytes.size(), MSG_DONTWAIT | MSG_NOSIGNAL);
   }
-  // Closing with input unread would reset the connection, and could cost the visitor the response.
-  ::shutdown(visitor.get(), SHUT_WR);
-  const Deadline deadline = Clock::now() + 2s;
-  for (std::string unwanted; Clock::now() < deadline && read_some(visitor.get(), unwanted, deadline);)
-    unwanted.clear();
+  end_gently(visitor.get());
 }
 
 }  // namespace postern

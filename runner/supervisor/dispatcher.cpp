@@ -32,7 +32,7 @@ Dispatcher::Dispatcher(const SupervisorSettings& settings, const Limiters& limit
       gate_(gate),
       records_(settings.host.facilities.state_folder + "/records", settings.result_time),
       slots_(settings.max_runs, settings.max_queued),
-      stopping_(checked(::eventfd(0, EFD_CLOEXEC), "create an event")) {
+      stopping_(make_event()) {
   EgressSettings egress;
   egress.proxy = settings.proxy;
   egress.audit = open_log(settings.audit_path);
@@ -90,7 +90,7 @@ void Dispatcher::require_open_gate(const Message& order) const {
 bool Dispatcher::wait_in_queue(Slots::Ticket& ticket, const std::vector<int>& stops) const {
   const Deadline give_up = Clock::now() + settings_.queue_time;
   for (bool has_slot = false;; has_slot = ticket.wait_for_slot(Clock::now() + 50ms)) {
-    if (std::ranges::any_of(stops, [](int stop) { return wait_readable(stop, Clock::now()); })) return false;
+    if (is_any_readable(stops)) return false;
     if (has_slot) return true;
     if (Clock::now() > give_up)
       throw Refusal("queue_full", "the run waited longer than --queue-timeout; try again later");

@@ -48,7 +48,7 @@ Records::Entry::Entry(Records& records, const Job& job, std::string digest)
       capability_(job.capability),
       digest_(std::move(digest)),
       is_durable_(job.id_is_callers || job.delivery == Job::Delivery::detached || job.is_service()),
-      cancel_(checked(::eventfd(0, EFD_CLOEXEC), "create an event")) {}
+      cancel_(make_event()) {}
 
 Records::Entry::~Entry() {
   if (is_finished_) return;

@@ -13,6 +13,7 @@
 #include <cerrno>
 
 #include "base/error.hpp"
+#include "proxy/io/listen.hpp"
 
 namespace postern {
 namespace {
@@ -109,9 +110,7 @@ bool Connection::write(std::string_view bytes, std::chrono::seconds patience) {
 void Connection::close_gently() {
   if (tls_) SSL_shutdown(tls_.get());
   ERR_clear_error();
-  ::shutdown(fd(), SHUT_WR);
-  const Deadline deadline = Clock::now() + std::chrono::seconds{2};
-  for (std::string dropped; Clock::now() < deadline && read_some(fd(), dropped, deadline);) dropped.clear();
+  end_gently(fd());
 }
 
 }  // namespace postern

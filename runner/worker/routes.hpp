@@ -19,6 +19,11 @@ struct Call {
   std::string format{};            // From the query.
 };
 
+// An order about one run or service, which waits for no run.
+inline Message ask(const Call& call, const char* kind, const std::string& id) {
+  return Order{call.supervisor, kind, {id}}.next(-1, Clock::now() + supervisor_time);
+}
+
 void get_health(const Call& call);
 void post_run(const Call& call);
 void get_run(const Call& call);

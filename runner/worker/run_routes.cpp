@@ -61,8 +61,7 @@ void stream_run(Exchange& exchange, const Order& order, Message started, const E
 }
 
 void ask_about_run(const Call& call, const char* kind) {
-  Message answer = Order{call.supervisor, kind, {call.name}}.next(-1, Clock::now() + supervisor_time);
-  respond_with(call, std::move(answer), {call.name, call.supervisor.production_only}, 200);
+  respond_with(call, ask(call, kind, call.name), {call.name, call.supervisor.production_only}, 200);
 }
 
 }  // namespace

@@ -12,10 +12,6 @@ namespace {
 
 namespace json = boost::json;
 
-Message ask(const Call& call, const char* kind, const std::string& id) {
-  return Order{call.supervisor, kind, {id}}.next(-1, Clock::now() + supervisor_time);
-}
-
 // Runs and services share their ids, but these routes know only the services.
 Message require_service(Message answer) {
   if (!answer.is("service") && answer.word(answer.is("state") ? 3 : 1) != "service")

@@ -3,7 +3,6 @@
 #include <fmt/core.h>
 #include <poll.h>
 #include <sys/prctl.h>
-#include <sys/socket.h>
 #include <unistd.h>
 
 #include <array>
@@ -13,7 +12,6 @@
 #include "base/process.hpp"
 #include "base/text.hpp"
 #include "base/threads.hpp"
-#include "deny/socket_address.hpp"
 #include "proxy/admission.hpp"
 #include "proxy/http/reply.hpp"
 #include "proxy/io/listen.hpp"
@@ -58,12 +56,10 @@ class Worker {
   MessageLog& log() { return log_; }
 
   void accept(const Fd& listener) {
-    sockaddr_storage peer{};
-    socklen_t size = sizeof peer;
-    const auto socket = std::make_shared<Fd>(
-        ::accept4(listener.get(), reinterpret_cast<sockaddr*>(&peer), &size, SOCK_CLOEXEC | SOCK_NONBLOCK));
-    if (!*socket) return std::this_thread::sleep_for(1ms);  // Descriptors may have run out.
-    const Address client = to_endpoint(reinterpret_cast<sockaddr*>(&peer)).value().address;
+    std::optional<Accepted> accepted = accept_from(listener);
+    if (!accepted) return;
+    const auto socket = std::make_shared<Fd>(std::move(accepted->socket));
+    const Address client = accepted->peer;
     const std::shared_ptr<void> place = admit(client);
     if (place && threads_.start([this, socket, client, place] { serve(std::move(*socket), client); })) return;
     const Reply busy{503, R"({"error":{"code":"overloaded","message":"the worker has too many connections"}})",

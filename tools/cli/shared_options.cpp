@@ -133,6 +133,10 @@ Options limit_options(Limits& limits) {
                         parse_size)};
 }
 
+Option supervisor_socket_option(std::string& path) {
+  return text_option("socket", "PATH", "The supervisor's [/run/postern/supervisor.sock]", path, Option::is_path);
+}
+
 Options service_options(HostSettings& settings) {
   return {text_option("chromium", "FILE", "Chromium's real program [/usr/lib/chromium/chromium]", settings.chromium,
                       Option::is_path),

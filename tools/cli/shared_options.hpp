@@ -29,6 +29,7 @@ std::shared_ptr<const Allowlist> load_lists(const ListSources& sources, const Li
 Options host_options(HostSettings& settings);
 Options service_options(HostSettings& settings);
 Options limit_options(Limits& limits);
+Option supervisor_socket_option(std::string& path);
 Option profile_option(Profile& profile);
 
 // "ADDRESS:PORT", "localhost:PORT", or ":PORT" for every address.

@@ -127,8 +127,7 @@ std::vector<Attempt> host_attempts(const HostSettings& host) {
       Attempt{"seccomp", try_seccomp, "use a kernel with CONFIG_SECCOMP_FILTER"},
       Attempt{"quota", try_quota,
               "run as root or under the shipped unit, with the --state folder on ext4 (mkfs.ext4 -O quota,project) "
-              "or XFS, mounted with -o "
-              "prjquota"},
+              "or XFS, mounted with -o prjquota"},
       Attempt{"landlock", try_landlock, "let the landlock_* system calls through whatever confines Postern itself"},
       Attempt{"proxy", try_proxy, "load the kernel modules veth and nf_tables"},
       Attempt{"cancel", try_cancel, "use Linux 5.14 or later"}};

@@ -2,7 +2,6 @@
 
 #include <poll.h>
 
-#include <algorithm>
 #include <cerrno>
 #include <csignal>
 
@@ -45,7 +44,7 @@ RunResult attend(Sandbox& sandbox, const std::optional<StdioPlan>& plan, const F
   Deadline give_up = no_deadline;
   while (!result) {
     const int signal = next_signal(signals, sandbox.attention_fd(), no_deadline, stops);
-    if (std::ranges::any_of(stops, [](int stop) { return wait_readable(stop, Clock::now()); })) {
+    if (is_any_readable(stops)) {
       stops.clear();
       sandbox.cancel(Clock::now());
     }
