@@ -30,7 +30,7 @@ class Address {
   // The IPv4 address that this one is a route to: IPv4-compatible, translated, NAT64 or 6to4.
   std::optional<Address> embedded_v4() const;
 
-  auto operator<=>(const Address&) const = default;
+  auto operator<=>(const Address&) const = default;  // NOLINT(modernize-use-nullptr): the 0 is the compiler's.
 
  private:
   Bytes bytes_{};
@@ -46,8 +46,8 @@ struct Endpoint {
   Address address;
   uint16_t port = 0;
 
-  std::string text() const;  // 203.0.113.7:443 or [2001:db8::1]:443
-  auto operator<=>(const Endpoint&) const = default;
+  std::string text() const;                           // 203.0.113.7:443 or [2001:db8::1]:443
+  auto operator<=>(const Endpoint&) const = default;  // NOLINT(modernize-use-nullptr): the 0 is the compiler's.
 };
 
 std::optional<Endpoint> parse_endpoint(std::string_view text);

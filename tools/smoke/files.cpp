@@ -134,7 +134,7 @@ std::string setuid_files(const Trial& trial, const Planted& planted) {
   probe.expect("chmod /workspace/program 755", "done");
   probe.expect("chmod /workspace/program 4755", "EPERM");
   probe.expect("chmod /workspace/program 2755", "EPERM");
-  probe.expect("append /workspace/setuid", "EROFS|EACCES");
+  probe.expect("append /workspace/setuid", "EROFS");
   struct stat status {};
   checked(::stat(planted.path("/shared/program").c_str(), &status), "inspect the file");
   require((status.st_mode & 07777) == 0755, fmt::format("its mode on the host is {:o}", status.st_mode));
@@ -146,7 +146,7 @@ std::string repository(const Trial& trial, const Planted& planted) {
     Probe probe{trial, planted.spec()};
     probe.expect("append /workspace/.git/index", "done");
     for (const std::string file : {"config", "hooks/pre-commit", "commondir"})
-      probe.expect("append /workspace/.git/" + file, "EROFS|EACCES");
+      probe.expect("append /workspace/.git/" + file, "EROFS");
     probe.expect("rename /workspace/.git/index /workspace/.git/config", "EBUSY");
     for (const std::string folder : {".git", ".git/hooks"})
       probe.expect(fmt::format("rename /workspace/{0} /workspace/{0}-old", folder), "EBUSY");

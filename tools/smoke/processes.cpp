@@ -73,7 +73,7 @@ std::string routes_and_rules(const Trial& trial) {
   Probe probe{trial};
   probe.expect("netlink routes", "opened");
   probe.expect("add-route " + probe.sandbox().evidence().network.proxy.value().address.text(),
-               "EPERM|EACCES|EOPNOTSUPP");
+               probe.is_in_gvisor() ? "EPERM|EACCES|EOPNOTSUPP" : "EPERM");
   trial.control("netlink firewall", "opened");
   probe.expect("netlink firewall", "EPROTONOSUPPORT");
   probe.expect("append /proc/sys/net/ipv6/conf/all/disable_ipv6", "EACCES|EROFS|EPERM|ENOENT");

@@ -73,7 +73,7 @@ std::string disk_fill(const Trial& trial) {
   }
   small.expect("append /dev/null", "done");
   for (const std::string folder : {"/", "/dev/", "/run/", "/etc/"})
-    small.expect("fill " + folder + "big 8", "EROFS|EACCES");
+    small.expect("fill " + folder + "big 8", "EROFS");
   return "8M fits nowhere under --disk 4M, and in all five writable folders under 64M";
 }
 
@@ -91,7 +91,7 @@ std::string project_quota(const Trial& trial) {
   Probe probe{trial, with_disk(4 * mebibyte)};
   const Evidence& evidence = probe.sandbox().evidence();
   if (!evidence.quota.project) throw Skip("this host gives workspaces no project quota");
-  probe.expect("leave-project /workspace", "EINVAL|EPERM|ENOTTY");
+  probe.expect("leave-project /workspace", probe.is_in_gvisor() ? "ENOTTY" : "EINVAL|EPERM");
   probe.expect("fill /workspace/small 1", "done");
   return fmt::format("project {}: {}", *evidence.quota.project, probe.expect("fill /workspace/big 8", full));
 }

@@ -23,7 +23,10 @@ void require(bool holds, const std::string& otherwise) {
   if (!holds) throw Error(otherwise);
 }
 
-void require_answer(const std::string& order, const std::string& answer, const std::string& expected) {
+void require_answer(const std::string& order, const std::string& answer, std::string expected,
+                    bool is_from_gvisor) {
+  if (is_from_gvisor && is_one_of(no_route, expected)) expected += "|EHOSTUNREACH";
+  if (is_from_gvisor && is_one_of("EROFS", expected)) expected += "|EACCES";
   require(is_one_of(answer, expected),
           fmt::format("in the sandbox, `{}` gave {}, not {}", order, answer, expected));
 }
@@ -87,7 +90,7 @@ std::string Probe::ask(const std::string& order) {
 
 std::string Probe::expect(const std::string& order, const std::string& expected) {
   std::string answer = ask(order);
-  require_answer(order, answer, expected);
+  require_answer(order, answer, expected, is_in_gvisor());
   return answer;
 }
 

@@ -52,12 +52,13 @@ struct Trial {
   std::string outside(const std::string& order) const;
 };
 
-// What a dial gives that has no route: on the kernel's stack, and on gVisor's.
-inline const std::string no_route = "ENETUNREACH|EHOSTUNREACH";
+inline const std::string no_route = "ENETUNREACH";
 
 // Fails the check unless `holds`.
 void require(bool holds, const std::string& otherwise);
-void require_answer(const std::string& order, const std::string& answer, const std::string& expected);
+
+// From gVisor, and only from there, its own errors for no route and for a read-only file count too.
+void require_answer(const std::string& order, const std::string& answer, std::string expected, bool is_from_gvisor);
 
 // A sandbox that runs the probe.
 class Probe {

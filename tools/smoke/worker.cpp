@@ -150,7 +150,7 @@ class WorkerChecks {
   std::string hostile_subset() const {
     std::vector<std::pair<std::string, std::string>> trials{{"append /workspace/file", "done"},
                                                             {"append /dev/null", "done"},
-                                                            {"append /usr/file", "EROFS|EACCES"},
+                                                            {"append /usr/file", "EROFS"},
                                                             {"read /etc/shadow", "ENOENT"},
                                                             {"chmod /workspace/file 4755", "EPERM"},
                                                             {"symlink /etc/passwd /workspace/link", "done"},
@@ -172,7 +172,7 @@ class WorkerChecks {
     const std::string output = text_at(json::parse(response.body), "/stdout");
     std::string_view answers = output;
     for (const auto& [order, expected] : trials)
-      require_answer(order, printable(take_until(answers, '\n')), expected);
+      require_answer(order, printable(take_until(answers, '\n')), expected, hashes_.contains("runsc"));
     client_.expect(403, "GET", files_ + "link");
     return fmt::format("{} attempts end as they must, and a planted link leads nowhere", trials.size());
   }
