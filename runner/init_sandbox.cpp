@@ -155,11 +155,18 @@ void InitSandbox::start(const RunSpec& spec) {
   started_ = Clock::now();
   if (spec.limits.time) timeout_at_ = started_ + *spec.limits.time;
   set_alarm();
-  const Message answer = runtime_.ask(words);
-  if (answer.is("started")) return;
-  const auto error = static_cast<int>(answer.number(1));
+  program_ = spec.command[0];
+  if (!runtime_.channel.send(words)) throw Error("the sandbox ended while it was being set up");
+}
+
+void InitSandbox::take_report(const Message& report) {
+  if (report.is("ended")) wait_status_ = static_cast<int>(report.number(1));
+  if (report.is("timeout")) killed_for_ = Outcome::timeout;
+  if (report.is("failed")) fail(unavailable_code(evidence_.network.mode), printable(report.word(1)));
+  if (!report.is("unstartable")) return;
+  const auto error = static_cast<int>(report.number(1));
   result_.error = {error == ENOENT ? "command_not_found" : "command_not_executable",
-                   SystemError("run " + quote(spec.command[0]), error).what()};
+                   SystemError("run " + quote(program_), error).what()};
   result_.exit_code = error == ENOENT ? 127 : 126;
 }
 
@@ -213,9 +220,7 @@ void InitSandbox::kill() {
 
 bool InitSandbox::has_ended() {
   if (is_ready(runtime_.channel.fd())) {
-    const std::optional<Message> report = runtime_.channel.receive(Clock::now() + dying_time);
-    if (report && report->is("ended")) wait_status_ = static_cast<int>(report->number(1));
-    if (report && report->is("timeout")) killed_for_ = Outcome::timeout;
+    if (const auto report = runtime_.channel.receive(Clock::now() + dying_time)) take_report(*report);
     return true;
   }
   if (Clock::now() >= cancel_at_ || is_ready(provisions_.network->proxy_ended_fd()) ||

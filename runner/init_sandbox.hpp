@@ -34,6 +34,7 @@ class InitSandbox final : public Sandbox {
   void start(const RunSpec& spec);
   void set_alarm();
   void watch(int fd, uint32_t events) const;
+  void take_report(const Message& report);
   bool has_ended();
   void fail(const std::string& code, const std::string& message);
   void kill();
@@ -55,6 +56,7 @@ class InitSandbox final : public Sandbox {
   Fd alarm_;
   Fd attention_;
 
+  std::string program_;
   Deadline started_;
   Deadline timeout_at_ = no_deadline;
   Deadline cancel_at_ = no_deadline;

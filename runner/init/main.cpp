@@ -100,17 +100,20 @@ std::vector<Fd> set_up(const Channel& channel, std::optional<RelayedTerminal>& t
   ::_exit(127);
 }
 
-// The workload's process id, or 0 if it cannot be executed.
-pid_t start_workload(const Channel& channel, const Message& start, std::vector<Fd> streams) {
+// Starts the workload and sees it to its end. Returns the words of the last report.
+std::vector<std::string> carry_out(const Channel& channel, const Fd& children, std::vector<Fd> streams,
+                                   std::optional<RelayedTerminal> terminal) {
   Pipe failure = make_pipe();  // Closed by a successful exec.
-  const pid_t workload = checked(::fork(), "start the workload");
+  const Message start = expect(channel, "start");
+  const Deadline deadline =
+      start.number(1) == 0 ? no_deadline : Clock::now() + std::chrono::milliseconds{start.number(1)};
+  const pid_t workload = ::fork();
+  if (workload < 0) return {"failed", SystemError("start the workload", errno).what()};
   if (workload == 0) become_workload(start, streams, failure.write);
   streams.clear();
   failure.write.reset();
-  const std::string error = read_up_to(failure.read.get(), 16);
-  tell(channel,
-       error.empty() ? std::vector<std::string>{"started"} : std::vector<std::string>{"unstartable", error});
-  return error.empty() ? workload : 0;
+  if (const std::string error = read_up_to(failure.read.get(), 16); !error.empty()) return {"unstartable", error};
+  return watch_over(workload, channel, children, deadline, std::move(terminal));
 }
 
 void be_init(bool is_under_oci) {
@@ -132,11 +135,7 @@ void be_init(bool is_under_oci) {
   static_cast<void>(std::signal(SIGPIPE, SIG_IGN));
   std::optional<RelayedTerminal> terminal;
   std::vector<Fd> streams = set_up(channel, terminal);
-  const Message start = expect(channel, "start");
-  const Deadline deadline =
-      start.number(1) == 0 ? no_deadline : Clock::now() + std::chrono::milliseconds{start.number(1)};
-  const pid_t workload = start_workload(channel, start, std::move(streams));
-  if (workload != 0) tell(channel, watch_over(workload, channel, children, deadline, std::move(terminal)));
+  tell(channel, carry_out(channel, children, std::move(streams), std::move(terminal)));
 }
 
 }  // namespace

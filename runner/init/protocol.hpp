@@ -5,10 +5,11 @@
 //   to init    setup ROWS COLUMNS JOINED PROCESSES WRITABLE...   ROWS is "-" without a terminal
 //   from init  ready ABI HANDLED SCOPES APPLIED PROCESSES        with our ends of the streams
 //   to init    start MILLISECONDS COUNT ARGUMENT... VARIABLE...   0 for no deadline
-//   from init  started, or: unstartable ERRNO
 //   to init    signal NUMBER, or: resize ROWS COLUMNS
 //   to init    dial PORT                                         with a socket, which gets a byte and is relayed
-//   from init  ended WAIT_STATUS, or: timeout
+//   from init  ended WAIT_STATUS, or: timeout, or: unstartable ERRNO, or: failed MESSAGE
+//
+// Nothing confirms `start`. From then on the workload may have run, so however init ends, there is a result.
 //
 // Under an OCI runtime these come first:
 //

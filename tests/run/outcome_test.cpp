@@ -189,6 +189,16 @@ TEST_CASE_FIXTURE(Recorded, "the deadline holds while Postern is stopped") {
   CHECK(running.finish().status == 124);
 }
 
+TEST_CASE_FIXTURE(Recorded, "a workload that has run is never reported as not started, however soon init dies") {
+  // strace kills init at its first message after `ready`.
+  const std::string bwrap = folder.write("bwrap",
+                                         "#!/bin/sh\nexec strace -f -o /dev/null -e trace=sendmsg -e "
+                                         "inject=sendmsg:signal=KILL:when=2 /usr/bin/bwrap \"$@\"\n");
+  REQUIRE(shell("chmod 755 . bwrap", folder.path()).status == 0);
+  CHECK(ending({"--bwrap", bwrap, "--", "true"}) == "signaled 137");
+  CHECK(result("/evidence/runtime") == "bwrap");
+}
+
 TEST_CASE("under nohup a hangup is ignored") {
   Running running{{"nohup", postern_program(), "run", "--", "sh", "-c", "echo up; cat; sleep 0.2"}};
   running.await_out("up");
