@@ -56,6 +56,8 @@ TEST_CASE_FIXTURE(UnderGvisor, "without runsc, runc stands in loudly, but never 
   CHECK(evidence("/runtime") == "runc");
   CHECK(evidence("/degraded") == "true");
 
+  CHECK(run_postern(Strings{"smoke", "preview", "--runtime", "runsc"} + missing).err == Has{"no_gvisor: "});
+
   for (const Ran& refused : {run(missing + print_kernel, {"CI=true"}),
                              run(missing + Strings{"--profile", "production"} + print_kernel)}) {
     CHECK(refused.status == 125);

@@ -34,6 +34,14 @@ Group find_group(const std::string& name) {
   throw Error("there is no group " + quote(name) + "; see `postern smoke --help`");
 }
 
+void warn_unless_gvisor_is_there(const HostSettings& host) {
+  try {
+    find_runsc(host);
+  } catch (const Error& missing) {
+    say(std::string("warning: sandbox_degraded: no_gvisor: NOTHING BELOW TRIES GVISOR, as ") + missing.what());
+  }
+}
+
 void prepare_to_record(const std::string& gate_folder) {
   ::umask(022);  // The supervisor's user must be able to read them.
   for (const std::string& folder : {parent_of(gate_folder), gate_folder, gate_folder + "/artifacts"})
@@ -71,7 +79,7 @@ int smoke_command(const Arguments& arguments) {
   Arguments names = parse_arguments(syntax, arguments);
   if (names.empty()) names = {"egress", "hostile"};
   for (const std::string& name : names) find_group(name);
-  wants_gvisor(host);
+  if (wants_gvisor(host)) warn_unless_gvisor_is_there(host);
   std::optional<OutputFile> json_file;
   if (!json_path.empty()) json_file.emplace(json_path);
   if (records) prepare_to_record(host.gate_folder);
