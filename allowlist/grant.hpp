@@ -26,6 +26,10 @@ struct Grant {
   bool operator==(const Grant&) const = default;
 };
 
+// A connection may begin with the line "GRANT TOKEN", which then stands for all its requests. So a relay can add a
+// grant without reading what it relays.
+inline constexpr std::string_view grant_line_start = "GRANT ";
+
 // The token, which needs no escaping in a URL. Throws if the grant cannot be written as one.
 std::string sign_grant(const Grant& grant, const PrivateKey& key);
 

@@ -54,6 +54,22 @@ void take_attachments(msghdr& header, Message& message) {
 
 }  // namespace
 
+std::string encode_words(const std::vector<std::string>& words) {
+  std::string bytes;
+  for (const std::string& word : words) append_counted(bytes, word);
+  return bytes;
+}
+
+std::vector<std::string> decode_words(std::string_view bytes) {
+  std::vector<std::string> words;
+  do {
+    const size_t length = take_length(bytes, bytes.size() - length_bytes);
+    words.emplace_back(bytes.substr(0, length));
+    bytes.remove_prefix(length);
+  } while (!bytes.empty());
+  return words;
+}
+
 const std::string& Message::word(size_t index) const {
   if (index >= words.size()) throw Error("received an incomplete internal message");
   return words[index];
@@ -73,8 +89,7 @@ std::pair<Channel, Channel> Channel::make_pair() {
 }
 
 bool Channel::send(const std::vector<std::string>& words, const std::vector<int>& descriptors) const {
-  std::string body;
-  for (const std::string& word : words) append_counted(body, word);
+  const std::string body = encode_words(words);
   if (body.size() > max_message_bytes || descriptors.size() > max_descriptors) {
     throw Error("an internal message is larger than the limit of 64 MiB");
   }
@@ -134,12 +149,7 @@ std::optional<Message> Channel::receive(Deadline deadline) const {
   if (!receive_exactly(bytes, length_bytes, message, deadline)) return std::nullopt;
   std::string_view rest = bytes;
   if (!receive_exactly(bytes, take_length(rest, max_message_bytes), message, deadline)) return std::nullopt;
-  rest = bytes;
-  do {
-    const size_t length = take_length(rest, rest.size() - length_bytes);
-    message.words.emplace_back(rest.substr(0, length));
-    rest.remove_prefix(length);
-  } while (!rest.empty());
+  message.words = decode_words(bytes);
   return message;
 }
 

@@ -22,6 +22,10 @@ struct Message {
   uint64_t number(size_t index) const;
 };
 
+// A message's words as bytes, and back. Decoding throws if they are malformed.
+std::string encode_words(const std::vector<std::string>& words);
+std::vector<std::string> decode_words(std::string_view bytes);
+
 // One end of a private connection between two of Postern's own processes. It carries lists of
 // strings, with descriptors attached. Calls block.
 class Channel {

@@ -2,8 +2,10 @@
 
 #include <fcntl.h>
 #include <poll.h>
+#include <sys/epoll.h>
 #include <sys/eventfd.h>
 #include <sys/socket.h>
+#include <sys/timerfd.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -35,6 +37,26 @@ std::pair<Fd, Fd> make_socket_pair() {
   checked(::socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends.data()), "create a pair of sockets");
   return {Fd{ends[0]}, Fd{ends[1]}};
 }
+
+Fd make_timer() { return Fd{checked(::timerfd_create(CLOCK_MONOTONIC, TFD_CLOEXEC), "create a timer")}; }
+
+void set_timer(const Fd& timer, Deadline when) {
+  itimerspec setting{};
+  if (when != no_deadline) {
+    const int64_t nanoseconds = std::max<int64_t>(std::chrono::nanoseconds{when - Clock::now()}.count(), 1);
+    setting.it_value = {nanoseconds / 1'000'000'000, nanoseconds % 1'000'000'000};
+  }
+  checked(::timerfd_settime(timer.get(), 0, &setting, nullptr), "set a timer");
+}
+
+EventSet::EventSet() : set_(checked(::epoll_create1(EPOLL_CLOEXEC), "create an epoll set")) {}
+
+void EventSet::add(int member, short events) const {
+  epoll_event event{static_cast<uint32_t>(events), {}};
+  if (member >= 0) checked(::epoll_ctl(fd(), EPOLL_CTL_ADD, member, &event), "watch a descriptor");
+}
+
+void EventSet::remove(int member) const { ::epoll_ctl(fd(), EPOLL_CTL_DEL, member, nullptr); }
 
 Fd duplicate(int fd) { return Fd{checked(::fcntl(fd, F_DUPFD_CLOEXEC, 3), "duplicate a descriptor")}; }
 

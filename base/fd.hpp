@@ -54,6 +54,24 @@ Pipe make_pipe();
 Fd make_event();  // An eventfd, which turns readable for good when it is written to.
 std::pair<Fd, Fd> make_socket_pair();
 
+// A timer is readable from its deadline on, until it is set again.
+Fd make_timer();
+void set_timer(const Fd& timer, Deadline when);
+
+// One descriptor that is readable while any of its members has an event.
+class EventSet {
+ public:
+  EventSet();
+  int fd() const { return set_.get(); }
+
+  // These pass over -1. `events` are poll(2)'s.
+  void add(int member, short events) const;
+  void remove(int member) const;
+
+ private:
+  Fd set_;
+};
+
 Fd duplicate(int fd);
 
 // What poll(2) takes as its timeout, to return at `deadline`.

@@ -127,6 +127,12 @@ void reset_signals() {
   ::pthread_sigmask(SIG_SETMASK, &none, nullptr);
 }
 
+void end_on_signals() {
+  if (::getpid() != 1) return;
+  for (const int signal : {SIGTERM, SIGINT})
+    static_cast<void>(std::signal(signal, [](int number) { ::_exit(128 + number); }));
+}
+
 Fd catch_signals(const std::vector<int>& signals) {
   sigset_t set;
   ::sigemptyset(&set);

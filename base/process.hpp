@@ -59,6 +59,9 @@ void keep_only_descriptors(std::vector<int> descriptors);
 // Unblocks every signal and gives it its default action.
 void reset_signals();
 
+// As process 1 of a container, SIGTERM and SIGINT would otherwise do nothing.
+void end_on_signals();
+
 // Blocks `signals` in this thread and those it starts, and delivers them through a descriptor.
 Fd catch_signals(const std::vector<int>& signals);
 int take_signal(const Fd& caught);

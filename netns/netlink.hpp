@@ -22,7 +22,7 @@ class NetlinkBatch {
  private:
   friend class Netlink;
 
-  alignas(nlmsghdr) std::array<char, 8192> bytes_{};
+  alignas(nlmsghdr) std::array<char, 16384> bytes_{};
   size_t size_ = 0;
 };
 

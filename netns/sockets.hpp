@@ -9,4 +9,15 @@ namespace postern {
 // is for reaching into a sandbox and for the test network. Throws a SystemError.
 Fd connect_to(const Endpoint& endpoint, Deadline deadline);
 
+// The same for a server of the operator's, which the system's resolver finds.
+Fd connect_to_host(const std::string& host, uint16_t port, Deadline deadline);
+
+// A Unix socket that is connected to `path`, or bound to it with the mode 0600.
+Fd connect_to_path(const std::string& path, std::string_view action = "connect to");
+Fd bind_to_path(const std::string& path);
+
+// Probes. Each is false if the network keeps it out, and throws if it could not be tried.
+bool takes_connections(const Endpoint& endpoint, Deadline deadline);
+bool answers_dns(const Endpoint& server, Deadline deadline);  // Asks for nothing that it would look up.
+
 }  // namespace postern

@@ -39,8 +39,9 @@ Reason Access::identify(Caller& caller, std::optional<std::string_view> proxy_au
   caller.grant = nullptr;
   caller.usage = nullptr;
   // Whoever shows a bad grant gets nothing, not even what the shared list gives to everyone.
-  if (proxy_authorization && !settings_.grant_keys.empty()) {
-    const auto token = proxy_password(*proxy_authorization);
+  const bool has_own = !caller.connections_token.empty();
+  if (has_own || (proxy_authorization && !settings_.grant_keys.empty())) {
+    const auto token = has_own ? caller.connections_token : proxy_password(*proxy_authorization);
     auto checked = token ? check_grant(*token) : nullptr;
     if (!checked || checked->grant.client.value_or(caller.address) != caller.address) return Reason::grant_invalid;
     caller.grant = std::move(checked);

@@ -44,7 +44,8 @@ struct Caller {
   Address address;
   std::shared_ptr<LinkedRun> link{};
   std::shared_ptr<const CheckedGrant> grant{};
-  std::shared_ptr<Usage> usage{};  // Only where a budget applies.
+  std::shared_ptr<Usage> usage{};   // Only where a budget applies.
+  std::string connections_token{};  // A grant for every request, from the line that opened the connection.
 
   std::string run() const;
 };

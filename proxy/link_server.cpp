@@ -50,6 +50,9 @@ class LinkServer {
   Words obey(Message& order) {
     try {
       if (order.is("attach")) attach(order);
+      if (order.is("connection"))
+        engine_.accept(std::move(order.descriptors.at(0)),
+                       {Address::v4(INADDR_LOOPBACK), links_.at(order.word(1)).run});
       if (order.is("ceiling")) set_ceiling(order);
       if (order.is("vet")) vet(order);
       return {"done"};
@@ -76,7 +79,10 @@ class LinkServer {
     const auto accept = [this, run](Fd socket, const Address& client) {
       engine_.accept(std::move(socket), {client, run});
     };
-    links_[run->id] = {run, std::make_unique<Listener>(engine_.loop(), std::move(order.descriptors.at(0)), accept)};
+    std::unique_ptr<Listener> listener;
+    if (!order.descriptors.empty())
+      listener = std::make_unique<Listener>(engine_.loop(), std::move(order.descriptors[0]), accept);
+    links_[run->id] = {run, std::move(listener)};
   }
 
   void set_ceiling(const Message& order) {

@@ -74,7 +74,13 @@ Message ProxyProcess::ask(std::vector<std::string> words, const std::vector<std:
 
 void ProxyProcess::attach(const std::string& run, const Fd& listener, const std::vector<std::string>& rules,
                           bool learning) {
-  ask({"attach", run, learning ? "learning" : "enforcing"}, rules, {listener.get()});
+  ask({"attach", run, learning ? "learning" : "enforcing"}, rules,
+      listener ? std::vector{listener.get()} : std::vector<int>{});
+}
+
+void ProxyProcess::hand_over(const std::string& run, const Fd& connection) {
+  checked(::fcntl(connection.get(), F_SETFL, O_NONBLOCK), "prepare a connection");
+  ask({"connection", run}, {}, {connection.get()});
 }
 
 void ProxyProcess::set_ceiling(const Allowlist* ceiling) {

@@ -30,6 +30,9 @@ class ProxyProcess {
   // Serves `listener` for one run, with `rules` added for it alone. Returns once the proxy does so.
   void attach(const std::string& run, const Fd& listener, const std::vector<std::string>& rules, bool learning);
 
+  // Serves one connection of a run that was attached with no listener.
+  void hand_over(const std::string& run, const Fd& connection);
+
   // Closes the run's listener and all its connections.
   Traffic detach(const std::string& run);
 

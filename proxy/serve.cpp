@@ -131,6 +131,23 @@ Task<bool> await_request(Stream& client) {
   }
 }
 
+// False if the connection ends, or the line does not.
+Task<bool> take_grant_line(Session& session) {
+  Stream& client = session.client();
+  for (;;) {
+    const std::string_view bytes = client.buffered();
+    if (!bytes.starts_with(grant_line_start.substr(0, bytes.size()))) co_return true;
+    if (const size_t end = bytes.find('\n'); end != std::string_view::npos) {
+      session.caller().connections_token = trim(bytes.substr(0, end).substr(grant_line_start.size()));
+      client.consume(end + 1);
+      co_return true;
+    }
+    if (bytes.size() > Grant::max_token_bytes + 16) co_return false;
+    const Io io = co_await client.fill();
+    if (io != Io::ok) co_return false;
+  }
+}
+
 // Closing with input unread would send a reset, which can overtake our last answer.
 Task<void> close_gently(Session& session) {
   Stream& client = session.client();
@@ -153,6 +170,10 @@ Task<void> serve(std::shared_ptr<Session> session, Reason refusal) {
     co_await conclude(*session, std::move(ending), false);
   } else {
     session->expire_in(limits.head_time, Reason::request_timeout);
+    if (!session->engine().settings().grant_keys.empty()) {
+      const bool goes_on = co_await take_grant_line(*session);
+      if (!goes_on) co_return;
+    }
     for (bool first = true;; first = false) {
       const bool has_request = co_await await_request(session->client());
       if (!has_request) co_return;

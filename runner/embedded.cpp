@@ -11,6 +11,7 @@ POSTERN_EMBED(embedded_deny, SECCOMP_DENY_PATH)
 POSTERN_EMBED(embedded_policy, SECCOMP_POLICY_PATH)
 POSTERN_EMBED(embedded_shell, CAPABILITY_SHELL_PATH)
 POSTERN_EMBED(embedded_adapter, BROWSER_ADAPTER_PATH)
+POSTERN_EMBED(embedded_pod_template, POD_TEMPLATE_PATH)
 POSTERN_EMBED(embedded_openapi, OPENAPI_PATH)
 POSTERN_EMBED(embedded_result_schema, RESULT_SCHEMA_PATH)
 
@@ -32,6 +33,7 @@ const std::map<std::string, std::string>& embedded_hashes() {
 
 std::string_view capability_shell_program() { return embedded_shell(); }
 std::string_view browser_adapter_program() { return embedded_adapter(); }
+std::string_view pod_template_text() { return embedded_pod_template(); }
 std::string_view openapi_text() { return embedded_openapi(); }
 std::string_view result_schema_text() { return embedded_result_schema(); }
 

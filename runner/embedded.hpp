@@ -18,6 +18,8 @@ std::array<std::string_view, 2> seccomp_programs();
 // SHA-256 of sandbox-init, of those and of the policy's text, by their names in the evidence.
 const std::map<std::string, std::string>& embedded_hashes();
 
+std::string_view pod_template_text();
+
 // For the supervisor and the worker.
 std::string_view capability_shell_program();
 std::string_view browser_adapter_program();

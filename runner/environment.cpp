@@ -1,8 +1,10 @@
 #include "runner/environment.hpp"
 
 #include <fmt/core.h>
+#include <netinet/in.h>
 
 #include "base/text.hpp"
+#include "runner/init/protocol.hpp"
 #include "runner/view/view.hpp"
 
 namespace postern {
@@ -35,5 +37,14 @@ std::vector<std::string> workload_environment(const RunSpec& spec, const std::op
   for (const auto& [name, value] : variables) list.push_back(fmt::format("{}={}", name, value));
   return list;
 }
+
+std::vector<std::string> container_environment(const RunSpec& spec) {
+  std::vector<std::string> list = workload_environment(
+      spec, spec.network == NetworkMode::off ? std::nullopt : std::optional{container_proxy()});
+  if (!spec.environment.contains("PATH")) std::erase(list, std::string("PATH=") + sandbox_path);
+  return list;
+}
+
+Endpoint container_proxy() { return {Address::v4(INADDR_LOOPBACK), init::container_proxy_port}; }
 
 }  // namespace postern

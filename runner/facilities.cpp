@@ -2,6 +2,7 @@
 
 #include "base/error.hpp"
 #include "base/text.hpp"
+#include "runner/launcher.hpp"
 
 namespace postern {
 
@@ -9,8 +10,8 @@ Limiters find_limiters(const FacilitySettings& settings) {
   return {find_cgroup_home(settings.cgroup), Quotas{settings.state_folder}};
 }
 
-Facilities::Facilities(FacilitySettings settings, Limiters limiters, const std::optional<EgressSettings>& egress)
-    : settings_(std::move(settings)), limiters_(std::move(limiters)), network_(egress) {
+Facilities::Facilities(FacilitySettings settings, Limiters limiters, ProxyProcess* proxy)
+    : settings_(std::move(settings)), limiters_(std::move(limiters)), network_(proxy) {
   if (limiters_.quotas.problem().empty()) prepare_throwaway_folder(settings_.state_folder, limiters_.quotas);
 }
 
@@ -45,10 +46,7 @@ void Facilities::provide_disk(const RunSpec& spec, Provisions& provisions) const
 }
 
 Provisions Facilities::provide(const RunSpec& spec) {
-  const bool production = settings_.profile == Profile::production;
-  if (production && spec.learning_allows_public_hosts)
-    throw Refusal("bad_request", "--learn is for the dev profile only");
-
+  refuse_learning_in(settings_.profile, spec);
   Provisions provisions{settings_.profile, limiters_.quotas};
   std::vector<std::string>& lacking = provisions.degraded_reasons;
   provisions.cgroup = std::make_unique<Cgroup>(limiters_.cgroups, spec.limits);
@@ -56,9 +54,7 @@ Provisions Facilities::provide(const RunSpec& spec) {
   if (!provisions.cgroup->swap_problem().empty())
     lacking.push_back("no_swap_limit: " + provisions.cgroup->swap_problem());
   provide_disk(spec, provisions);
-  if (production && !lacking.empty()) {
-    throw Refusal("production_unavailable", join(lacking, "; ") + "; `postern doctor` gives the fix");
-  }
+  refuse_degraded_in(settings_.profile, lacking, "; `postern doctor` gives the fix");
   provisions.network = network_.connect(spec);
   return provisions;
 }

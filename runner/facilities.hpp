@@ -40,12 +40,10 @@ struct Provisions {
 // What all runs on this host share. See Network for what making one does to the process.
 class Facilities {
  public:
-  Facilities(FacilitySettings settings, Limiters limiters, const std::optional<EgressSettings>& egress);
+  Facilities(FacilitySettings settings, Limiters limiters, ProxyProcess* proxy);
 
   // Throws a Refusal if a limit that was asked for, or a protection that the profile needs, cannot be had.
   Provisions provide(const RunSpec& spec);
-
-  Network& network() { return network_; }
 
  private:
   void provide_disk(const RunSpec& spec, Provisions& provisions) const;

@@ -2,6 +2,9 @@
 
 #include <unistd.h>
 
+#include <algorithm>
+#include <array>
+
 #include "base/error.hpp"
 #include "base/file.hpp"
 #include "base/text.hpp"
@@ -10,6 +13,8 @@
 
 namespace postern {
 namespace {
+
+constexpr std::array<std::string_view, 4> runtime_names{"bwrap", "runsc", "docker", "kubernetes"};
 
 std::string find_program(const std::string& given, std::initializer_list<const char*> usual,
                          const std::string& package, const std::string& flag) {
@@ -22,12 +27,22 @@ std::string find_program(const std::string& given, std::initializer_list<const c
 
 }  // namespace
 
+std::string_view token(RuntimeKind runtime) { return runtime_names.at(static_cast<size_t>(runtime)); }
+
+RuntimeKind runtime_of(const HostSettings& host) {
+  const std::string name = lower(trim(host.runtime));
+  const auto* found = std::ranges::find(runtime_names, name.empty() ? "bwrap" : name);
+  if (found != runtime_names.end()) return static_cast<RuntimeKind>(found - runtime_names.begin());
+  throw Refusal("runtime_unavailable", "--runtime or SANDBOX_RUNTIME names " + quote(trim(host.runtime)) +
+                                           ", but there are only bwrap, runsc, docker and kubernetes");
+}
+
 bool wants_gvisor(const HostSettings& host) {
-  const std::string_view name = trim(host.runtime);
-  if (equal_ignoring_case(name, "runsc")) return true;
-  if (name.empty() || equal_ignoring_case(name, "bwrap")) return false;
+  const RuntimeKind runtime = runtime_of(host);
+  if (!takes_image(runtime)) return runtime == RuntimeKind::runsc;
   throw Refusal("runtime_unavailable",
-                "--runtime or SANDBOX_RUNTIME names " + quote(name) + ", but there are only bwrap and runsc");
+                "this command tries only bwrap and runsc; `postern prove` tries a deployment on " +
+                    std::string(token(runtime)));
 }
 
 std::string find_runsc(const HostSettings& host) {
@@ -58,6 +73,7 @@ Hashes hashes_in_use(const HostSettings& host) {
       // The probes say that it is missing.
     }
   };
+  if (takes_image(runtime_of(host))) return hashes;
   if (wants_gvisor(host)) {
     add_if_there("runsc", [&] { return find_runsc(host); });
   } else {

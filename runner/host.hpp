@@ -13,6 +13,17 @@ struct BwrapSettings {
   std::string pinned_sha256{};  // If set, any other bubblewrap is refused.
 };
 
+struct ClusterSettings {
+  std::string kubeconfig{};  // Empty to look for one.
+  std::string space = "postern";
+  std::optional<PrivateKey> signing_key{};
+  std::string pod_template{};   // Empty for the built-in one.
+  std::string postern_image{};  // Empty for the template's.
+  std::optional<Endpoint> proxy{};
+  std::vector<Address> dns{};
+  std::chrono::milliseconds start_time = std::chrono::minutes{5};
+};
+
 // What a command that starts sandboxes needs to know of this host.
 struct HostSettings {
   FacilitySettings facilities{};
@@ -21,9 +32,18 @@ struct HostSettings {
   std::string runsc{};                                // Empty for the system's.
   std::string chromium{};                             // Empty for Debian's.
   std::string gate_folder = "/etc/postern/gate";
+  std::string image{};
+  ClusterSettings cluster{};
 };
 
+enum class RuntimeKind { bwrap, runsc, docker, kubernetes };
+std::string_view token(RuntimeKind runtime);
+constexpr bool takes_image(RuntimeKind runtime) { return runtime >= RuntimeKind::docker; }
+
 // Throws a Refusal if there is no such runtime as `host` names.
+RuntimeKind runtime_of(const HostSettings& host);
+
+// For what knows only the runtimes on this host. Throws a Refusal for the others.
 bool wants_gvisor(const HostSettings& host);
 
 // Each throws if the program is missing.

@@ -7,41 +7,10 @@
 #include "base/privilege.hpp"
 #include "base/text.hpp"
 #include "netns/namespaces.hpp"
-#include "runner/bwrap/launcher.hpp"
 #include "runner/embedded.hpp"
-#include "runner/oci/launcher.hpp"
 #include "runner/view/stage.hpp"
 
 namespace postern {
-namespace {
-
-std::string with_advice(const std::string& problem) {
-  const auto mentions = [&](std::string_view text) {
-    return problem.starts_with("bwrap:") && problem.find(text) != std::string::npos;
-  };
-  if (mentions("Unknown option")) return problem + "; bubblewrap 0.8 or later is needed";
-  if (mentions("proc")) return problem + "; " + std::string(masked_proc_advice);
-  if (mentions("namespace") || mentions("uid map")) return problem + "; " + user_namespace_advice(0);
-  return problem;
-}
-
-}  // namespace
-
-std::unique_ptr<Launcher> make_launcher(Facilities& facilities, const HostSettings& host) {
-  if (wants_gvisor(host)) return std::make_unique<OciLauncher>(facilities, host);
-  return std::make_unique<BwrapLauncher>(facilities, host.bwrap);
-}
-
-std::unique_ptr<Sandbox> HostLauncher::launch(const RunSpec& spec) {
-  validate(spec);
-  try {
-    return build(spec);
-  } catch (const Refusal&) {
-    throw;
-  } catch (const std::exception& error) {
-    throw Refusal(unavailable_code(spec.network), with_advice(error.what()));
-  }
-}
 
 Message Runtime::ask(const std::vector<std::string>& words, const std::vector<int>& descriptors) const {
   static_cast<void>(channel.send(words, descriptors));  // If it has gone, it has said why.

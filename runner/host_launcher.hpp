@@ -14,18 +14,6 @@
 
 namespace postern {
 
-// The launcher for the runtime that `host` names. Throws if that cannot be had.
-std::unique_ptr<Launcher> make_launcher(Facilities& facilities, const HostSettings& host);
-
-class HostLauncher : public Launcher {
- public:
-  std::unique_ptr<Sandbox> launch(const RunSpec& spec) final;
-
- private:
-  // `spec` is valid. What this throws becomes a Refusal.
-  virtual std::unique_ptr<Sandbox> build(const RunSpec& spec) = 0;
-};
-
 // A runtime that has been told to start sandbox-init.
 struct Runtime {
   static constexpr std::chrono::seconds start_time{60};

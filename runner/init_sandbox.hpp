@@ -5,6 +5,7 @@
 #include <string>
 
 #include "runner/host_launcher.hpp"
+#include "runner/progress.hpp"
 #include "runner/view/guard_watch.hpp"
 
 namespace postern {
@@ -22,8 +23,8 @@ class InitSandbox final : public Sandbox {
   Fd connect(uint16_t port) override;
   void signal(int signal) override;
   void resize_terminal(const winsize& size) override;
-  void cancel(Deadline when) override;
-  int attention_fd() const override { return attention_.get(); }
+  void cancel(Deadline when) override { progress_.cancel(when); }
+  int attention_fd() const override { return attention_.fd(); }
   std::optional<RunResult> wait(Deadline deadline) override;
 
  private:
@@ -31,15 +32,9 @@ class InitSandbox final : public Sandbox {
   pid_t set_up(const RunSpec& spec);
   std::string observe(pid_t init);
   void verify(pid_t init);
-  void start(const RunSpec& spec);
-  void set_alarm();
-  void watch(int fd, uint32_t events) const;
-  void take_report(const Message& report);
   bool has_ended();
-  void fail(const std::string& code, const std::string& message);
   void kill();
   void observe_use();
-  void settle_outcome();
   void finish();
 
   Provisions provisions_;
@@ -53,16 +48,8 @@ class InitSandbox final : public Sandbox {
   Fd init_;
   Fd scratch_;
   Fd workspace_;
-  Fd alarm_;
-  Fd attention_;
-
-  std::string program_;
-  Deadline started_;
-  Deadline timeout_at_ = no_deadline;
-  Deadline cancel_at_ = no_deadline;
-  std::optional<Outcome> killed_for_;
-  std::optional<int> wait_status_;
-  RunResult result_;
+  EventSet attention_;
+  Progress progress_;
   bool finished_ = false;
 };
 

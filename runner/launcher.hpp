@@ -58,12 +58,20 @@ class Launcher {
 
   // Starts the workload with every protection in place, or throws a Refusal without having started it.
   // The sandbox must not outlive the launcher.
-  virtual std::unique_ptr<Sandbox> launch(const RunSpec& spec) = 0;
+  std::unique_ptr<Sandbox> launch(const RunSpec& spec);
+
+ private:
+  // `spec` is valid. What this throws becomes a Refusal.
+  virtual std::unique_ptr<Sandbox> build(const RunSpec& spec) = 0;
 };
 
 // The code of the Refusal for a sandbox that cannot be built.
 constexpr const char* unavailable_code(NetworkMode mode) {
   return mode == NetworkMode::proxy_only ? "proxy_only_unavailable" : "sandbox_unavailable";
 }
+
+// Each throws a Refusal under the production profile: for --learn, and for any protection that is `lacking`.
+void refuse_learning_in(Profile profile, const RunSpec& spec);
+void refuse_degraded_in(Profile profile, const std::vector<std::string>& lacking, std::string_view advice = {});
 
 }  // namespace postern

@@ -3,14 +3,15 @@ json = dependency('boost', version: '>= 1.81', modules: ['json', 'container'], s
 # The programs that run inside sandboxes. They are built into postern, with the files below.
 inside = {'link_args': ['-s', '-Wl,--as-needed'], 'override_options': ['b_sanitize=none', 'b_coverage=false']}
 inside_core = static_library('inside_core', base_core, 'confine/claim.cpp', 'shell/paths.cpp', 'shell/store.cpp',
+  'container/multiplexer.cpp', 'container/rendezvous.cpp',
   include_directories: root, override_options: inside['override_options'])
 
-sandbox_init = executable('sandbox-init', 'init/confine.cpp', 'init/connect.cpp', 'init/landlock.cpp', 'init/loopback.cpp',
-  'init/main.cpp', 'init/streams.cpp', 'init/watch.cpp',
-  include_directories: root, link_with: inside_core, cpp_args: '-fPIE', link_args: ['-static-pie', '-s'],
-  override_options: inside['override_options'] + ['b_pie=false'])
-capability_shell = executable('capability-shell', 'shell/main.cpp',
-  include_directories: root, link_with: inside_core, kwargs: inside)
+# These two are static, so that they run in any image.
+anywhere = {'include_directories': root, 'link_with': inside_core, 'cpp_args': '-fPIE', 'link_args': ['-static-pie', '-s'],
+  'override_options': inside['override_options'] + ['b_pie=false']}
+sandbox_init = executable('sandbox-init', 'init/confine.cpp', 'init/connect.cpp', 'init/contained.cpp', 'init/landlock.cpp',
+  'init/loopback.cpp', 'init/main.cpp', 'init/streams.cpp', 'init/watch.cpp', kwargs: anywhere)
+capability_shell = executable('capability-shell', 'shell/main.cpp', kwargs: anywhere)
 browser_adapter = executable('browser-action-adapter',
   'browser/devtools.cpp', 'browser/main.cpp', 'browser/page.cpp', '../allowlist/base64.cpp',
   include_directories: root, link_with: inside_core, dependencies: [json, crypto], kwargs: inside)
@@ -22,6 +23,7 @@ seccomp_programs = custom_target(input: conf_folder / 'seccomp.policy', output: 
 
 embedded_conf = {
   'SECCOMP_POLICY_PATH': conf_folder / 'seccomp.policy',
+  'POD_TEMPLATE_PATH': conf_folder / 'kubernetes/run-pod.yaml',
   'OPENAPI_PATH': conf_folder / 'openapi.json',
   'RESULT_SCHEMA_PATH': conf_folder / 'schemas/result.schema.json',
 }
@@ -49,13 +51,20 @@ embedded_paths = custom_target(input: configure_file(output: 'path_table.h', con
 
 runner = declare_dependency(
   link_with: static_library('runner',
+    'backend.cpp', 'launcher.cpp', 'progress.cpp',
     'embedded.cpp', 'environment.cpp', 'facilities.cpp', 'hash.cpp', 'host.cpp', 'host_launcher.cpp', 'init_sandbox.cpp',
     'network.cpp', 'result.cpp', 'spec.cpp', 'workspace.cpp', embedded_paths,
     'bwrap/launcher.cpp',
     'confine/cgroup.cpp', 'confine/cgroup_home.cpp', 'confine/claim.cpp', 'confine/observe.cpp', 'confine/quota.cpp',
+    'container/api_call.cpp', 'container/engine.cpp', 'container/line.cpp', 'container/multiplexer.cpp',
+    'container/rendezvous.cpp', 'container/sandbox.cpp', 'container/source_watch.cpp', 'container/survey.cpp',
+    'container/tls.cpp',
+    'docker/api.cpp', 'docker/description.cpp', 'docker/launcher.cpp',
     'gate/artifacts.cpp', 'gate/decision.cpp', 'gate/gate.cpp', 'gate/signers.cpp',
     'init/streams.cpp',
-    'oci/bundle.cpp', 'oci/launcher.cpp',
+    'kubernetes/api.cpp', 'kubernetes/door.cpp', 'kubernetes/exec_stream.cpp', 'kubernetes/fence_check.cpp',
+    'kubernetes/kubeconfig.cpp', 'kubernetes/launcher.cpp', 'kubernetes/pod.cpp', 'kubernetes/yaml.cpp',
+    'oci/bundle.cpp', 'oci/gvisor_rule.cpp', 'oci/launcher.cpp',
     'preview/own_router.cpp', 'preview/route.cpp', 'preview/router.cpp', 'preview/service.cpp', 'preview/visit.cpp',
     'supervisor/capture.cpp', 'supervisor/dispatcher.cpp', 'supervisor/job.cpp', 'supervisor/plan.cpp',
     'supervisor/prober.cpp', 'supervisor/records.cpp', 'supervisor/services.cpp', 'supervisor/slots.cpp',
@@ -65,5 +74,5 @@ runner = declare_dependency(
     'worker/result.cpp', 'worker/router.cpp', 'worker/run_routes.cpp', 'worker/schema.cpp',
     'worker/service_routes.cpp', 'worker/worker.cpp',
     override_options: light_optimization,
-    dependencies: [proxy, netns, crypto, ssl, json, re2]),
+    dependencies: [proxy, netns, crypto, ssl, json, re2, dependency('yaml-0.1')]),
   dependencies: [proxy, netns])

@@ -1,6 +1,7 @@
 #include "runner/network.hpp"
 
 #include "base/error.hpp"
+#include "runner/launcher.hpp"
 
 namespace postern {
 
@@ -12,24 +13,34 @@ RunNetwork::RunNetwork(std::unique_ptr<SandboxLink> link, ProxyProcess& proxy, c
   proxy.attach(run_, link_->take_listener(), spec.allow, spec.learning_allows_public_hosts);
 }
 
-RunNetwork::~RunNetwork() {
+RunNetwork::RunNetwork(const Endpoint& address, ProxyProcess& proxy, const RunSpec& spec)
+    : proxy_(&proxy),
+      run_(spec.id),
+      evidence_{NetworkMode::proxy_only, address, spec.learning_allows_public_hosts, std::nullopt} {
+  proxy.attach(run_, {}, spec.allow, spec.learning_allows_public_hosts);
+}
+
+RunNetwork::~RunNetwork() { close(); }
+
+Fd RunNetwork::dial_proxy() const {
+  auto [ours, proxys] = make_socket_pair();
+  proxy_->hand_over(run_, proxys);
+  return std::move(ours);
+}
+
+std::optional<Failure> RunNetwork::close() {
   try {
-    close();
-  } catch (const Error&) {
-    // A proxy that cannot report is dead, or has been killed for it.
+    if (ProxyProcess* proxy = std::exchange(proxy_, nullptr)) evidence_.traffic = proxy->detach(run_);
+    return std::nullopt;
+  } catch (const Error& error) {  // A proxy that cannot report is dead, or has been killed for it.
+    return Failure{unavailable_code(NetworkMode::proxy_only),
+                   std::string(error.what()) + ", so the run lost its network"};
   }
 }
 
-void RunNetwork::close() {
-  if (ProxyProcess* proxy = std::exchange(proxy_, nullptr)) evidence_.traffic = proxy->detach(run_);
-}
-
-Network::Network(const std::optional<EgressSettings>& egress)
-    : proxy_(egress ? std::make_unique<ProxyProcess>(egress->proxy, egress->shared, egress->audit) : nullptr) {}
-
 std::unique_ptr<RunNetwork> Network::connect(const RunSpec& spec) {
   if (spec.network == NetworkMode::off) return std::make_unique<RunNetwork>(Gateway::isolated_sandbox());
-  if (!proxy_) throw Error("no proxy was started");
+  if (proxy_ == nullptr) throw Error("no proxy was started");
   return std::make_unique<RunNetwork>(gateway_.connect_sandbox(), *proxy_, spec);
 }
 

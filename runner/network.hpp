@@ -22,6 +22,8 @@ class RunNetwork {
  public:
   explicit RunNetwork(Fd isolated) : isolated_(std::move(isolated)) {}
   RunNetwork(std::unique_ptr<SandboxLink> link, ProxyProcess& proxy, const RunSpec& spec);
+  // For a container, which has no link: its connections to `address` are carried out, and come to dial_proxy().
+  RunNetwork(const Endpoint& address, ProxyProcess& proxy, const RunSpec& spec);
   RunNetwork(const RunNetwork&) = delete;
   RunNetwork& operator=(const RunNetwork&) = delete;
   ~RunNetwork();
@@ -32,8 +34,10 @@ class RunNetwork {
   // Turns readable if the proxy dies. -1 without one.
   int proxy_ended_fd() const { return proxy_ != nullptr ? proxy_->process().ended_fd() : -1; }
 
-  // Ends all egress and completes the evidence. Throws if the proxy cannot report.
-  void close();
+  Fd dial_proxy() const;
+
+  // Ends all egress and completes the evidence. Gives a failure if the proxy cannot report.
+  std::optional<Failure> close();
 
  private:
   Fd isolated_;
@@ -43,21 +47,19 @@ class RunNetwork {
   NetworkEvidence evidence_{.proxy = {}, .traffic = Traffic{}};
 };
 
-// The proxy and the gateway that all runs share. The process that makes it has no way to the host's
+// The gateway that all runs on this host share. The process that makes it has no way to the host's
 // network afterwards, and must not have started a thread before.
 class Network {
  public:
   static constexpr uint16_t proxy_port = 3128;
 
-  // Without `egress` there is no proxy, and only runs whose network is off can be had.
-  explicit Network(const std::optional<EgressSettings>& egress);
+  // Without a proxy, only runs whose network is off can be had.
+  explicit Network(ProxyProcess* proxy) : proxy_(proxy) {}
 
   std::unique_ptr<RunNetwork> connect(const RunSpec& spec);
 
-  ProxyProcess& proxy() { return *proxy_; }
-
  private:
-  std::unique_ptr<ProxyProcess> proxy_;  // First: it stays in the namespace that the gateway leaves.
+  ProxyProcess* proxy_;
   Gateway gateway_{proxy_port};
 };
 

@@ -44,10 +44,12 @@ json::value destinations(const std::optional<Traffic>& traffic, bool refused) {
   return list;
 }
 
-json::object describe(const NetworkEvidence& network, const ProcessEvidence& process, bool has_gvisors_stack) {
+json::object describe(const NetworkEvidence& network, const ProcessEvidence& process,
+                      std::optional<bool> has_gvisors_stack) {
+  const char* stack = has_gvisors_stack == true ? "gvisor" : "kernel";
   return {{"mode", network.mode == NetworkMode::off ? "off" : "proxy-only"},
           {"proxy", network.proxy ? json::value(network.proxy->text()) : json::value()},
-          {"stack", has_gvisors_stack ? "gvisor" : "kernel"},
+          {"stack", has_gvisors_stack ? json::value(stack) : json::value()},
           {"interfaces", array_of(process.interfaces)},
           {"defaultRoute", process.default_route},
           {"learning", network.learning},
@@ -98,25 +100,40 @@ json::object describe(const QuotaEvidence& quota) {
           {"scratch", describe(quota.scratch)}};
 }
 
+json::object describe(const ContainerEvidence& container) {
+  const Limits& limits = container.limits;
+  return {{"name", container.name},
+          {"image", printable(container.image, 4096)},
+          {"imageId", printable(container.image_id, 4096)},
+          {"node", container.node.empty() ? json::value() : json::value(printable(container.node))},
+          {"limits", json::object{{"memoryBytes", or_null(limits.memory_bytes)},
+                                  {"pids", or_null(limits.pids)},
+                                  {"cpus", or_null(limits.cpus)}}},
+          {"blocked", array_of(container.blocked)}};
+}
+
 json::object describe(const Evidence& evidence) {
   const ProcessEvidence& process = evidence.process;
-  return {{"backend", "linux-" + evidence.runtime + "-supervisor"},
-          {"runtime", evidence.runtime},
-          {"profile", token(evidence.profile)},
-          {"degraded", !evidence.degraded_reasons.empty()},
-          {"degradedReasons", array_of(evidence.degraded_reasons)},
-          {"network", describe(evidence.network, process, evidence.has_gvisors_stack)},
-          {"namespaces", object_of(process.namespaces)},
-          {"hostUserId", process.host_user},
-          {"maxProcesses", evidence.max_processes},
-          {"capabilities", object_of(process.capabilities)},
-          {"seccomp", json::object{{"mode", process.seccomp_mode},
-                                   {"filters", process.seccomp_filters},
-                                   {"noNewPrivileges", process.no_new_privileges}}},
-          {"landlock", describe(evidence.landlock)},
-          {"cgroup", describe(evidence.cgroup)},
-          {"quota", describe(evidence.quota)},
-          {"hashes", object_of(evidence.hashes)}};
+  json::object object{
+      {"backend", evidence.container ? evidence.container->engine : "linux-" + evidence.runtime + "-supervisor"},
+      {"runtime", evidence.runtime},
+      {"profile", token(evidence.profile)},
+      {"degraded", !evidence.degraded_reasons.empty()},
+      {"degradedReasons", array_of(evidence.degraded_reasons)},
+      {"network", describe(evidence.network, process, evidence.has_gvisors_stack)},
+      {"namespaces", object_of(process.namespaces)},
+      {"hostUserId", process.host_user},
+      {"maxProcesses", evidence.max_processes},
+      {"capabilities", object_of(process.capabilities)},
+      {"seccomp", json::object{{"mode", process.seccomp_mode},
+                               {"filters", process.seccomp_filters},
+                               {"noNewPrivileges", process.no_new_privileges}}},
+      {"landlock", describe(evidence.landlock)},
+      {"cgroup", describe(evidence.cgroup)},
+      {"quota", describe(evidence.quota)},
+      {"hashes", object_of(evidence.hashes)}};
+  if (evidence.container) object["container"] = describe(*evidence.container);
+  return object;
 }
 
 }  // namespace

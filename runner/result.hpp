@@ -62,9 +62,21 @@ struct NetworkEvidence {
   std::optional<Traffic> traffic;  // Absent if the proxy could not report.
 };
 
+// What the engine says of a container that it has made.
+struct ContainerEvidence {
+  std::string engine;  // docker or kubernetes.
+  std::string name;
+  std::string image;
+  std::string image_id;
+  std::string node{};
+  Limits limits{};
+  std::vector<std::string> blocked{};  // What a probe in the Pod failed to reach.
+};
+
 struct Evidence {
-  std::string runtime;             // bwrap, runsc or runc.
-  bool has_gvisors_stack = false;  // Or else the workload's sockets are the kernel's.
+  std::string runtime;                            // bwrap, runsc or runc.
+  std::optional<bool> has_gvisors_stack = false;  // Or else the workload's sockets are the kernel's.
+  std::optional<ContainerEvidence> container;
   Profile profile = Profile::dev_allows_degraded;
   std::vector<std::string> degraded_reasons;
   NetworkEvidence network;

@@ -42,8 +42,33 @@ build() {
     boost=(libboost1.81-dev libboost-json1.81-dev libboost-container1.81-dev)
   fi
   need g++ meson ninja-build pkg-config=pkg-config "${boost[@]}" libc-ares-dev libre2-dev libidn2-dev libssl-dev \
-    libmnl-dev libnftnl-dev libseccomp-dev libfmt-dev libcli11-dev libtomlplusplus-dev doctest-dev \
+    libyaml-dev libmnl-dev libnftnl-dev libseccomp-dev libfmt-dev libcli11-dev libtomlplusplus-dev doctest-dev \
     bubblewrap ca-certificates curl
   [[ -f build/build.ninja ]] || meson setup build >/dev/null || { cat build/meson-logs/meson-log.txt; return 1; }
   flock build ninja -C build postern "$@"  # .ci/run has two of these at once.
+}
+
+# unpack FOLDER PACKAGE...: Debian's packages, not installed, so that none starts a service.
+unpack() {
+  local package
+  [[ ! -d $1 ]] || return 0
+  refresh_packages
+  rm -rf "$1.new"
+  mkdir -p "$1.new"
+  (cd "$1.new" && apt-get -o APT::Sandbox::User="$(id -un)" download -qq "${@:2}")
+  for package in "$1.new"/*.deb; do dpkg-deb -x "$package" "$1.new" && rm "$package"; done
+  mv "$1.new" "$1"
+}
+
+unpack_engines() { unpack build/engines docker.io containerd containernetworking-plugins; }
+
+# Installs conda-forge's packages in build/conda, for programs that Debian lacks.
+need_from_conda() {
+  local package missing=() verb=install
+  for package; do compgen -G "build/conda/conda-meta/$package-[0-9]*" >/dev/null || missing+=("$package"); done
+  ((${#missing[@]})) || return 0
+  command -v micromamba >/dev/null || { echo "Install micromamba, which fetches: ${missing[*]}" >&2; return 1; }
+  echo "Installing ${missing[*]}"
+  [[ -d build/conda/conda-meta ]] || verb=create
+  micromamba "$verb" --quiet --yes --prefix "$PWD/build/conda" --channel conda-forge --override-channels "${missing[@]}" >/dev/null
 }

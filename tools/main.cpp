@@ -28,9 +28,12 @@ constexpr std::array commands{
     Command{"worker", worker_command, 2, "Serves that API over HTTP"},
     Command{"router", router_command, 2, "Passes visitors to the web servers that it has started"},
     Command{"gate", gate_command, 2, "Approves that service for production"},
+    Command{"fence", fence_command, 2, "Lets only a sidecar proxy's user send out of this network namespace"},
+    Command{"prove", prove_command, 2, "Tries a deployment's egress from where it stands"},
     Command{"doctor", doctor_command, 2, "Tries each protection on this host, and says GO or NO_GO"},
     Command{"smoke", smoke_command, 2, "Attacks real sandboxes on a sealed network"},
     Command{"testnet", testnet_command, 125, "Runs a command on that sealed network"},
+    Command{"door", door_command, 125, ""},
     Command{"probe", probe_command, 2, ""},
 };
 

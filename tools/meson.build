@@ -6,6 +6,7 @@ testnet = declare_dependency(
 
 tools = declare_dependency(
   link_with: static_library('tools',
+    'door.cpp', 'fence.cpp', 'prove.cpp', 'cli/runtime_options.cpp',
     'check.cpp', 'gate.cpp', 'grant.cpp', 'keys.cpp', 'proxy.cpp', 'router.cpp', 'squid_log.cpp', 'supervisor.cpp',
     'worker.cpp', 'testnet/command.cpp',
     'cli/command.cpp', 'cli/config_file.cpp', 'cli/flags.cpp', 'cli/output_file.cpp', 'cli/shared_options.cpp',

@@ -2,6 +2,8 @@
 
 #include "base/file.hpp"
 #include "base/units.hpp"
+#include "runner/backend.hpp"
+#include "tools/cli/runtime_options.hpp"
 #include "tools/cli/shared_options.hpp"
 #include "tools/commands.hpp"
 #include "tools/doctor/primitives.hpp"
@@ -55,15 +57,18 @@ int supervisor_command(const Arguments& arguments) {
   syntax.add(host_options(settings.host));
   syntax.add(service_options(settings.host));
   syntax.add(relay_options(settings.proxy));
+  syntax.add(image_options(settings.host));
+  std::set<std::string> given;
+  note_given_options(syntax, given);
   parse_arguments(syntax, arguments);
-  wants_gvisor(settings.host);
+  refuse_unhonoured(settings.host, given);
 
   validate(settings.proxy);
   validate(settings.ceilings);
   for (const std::string& path : readable) settings.shares.push_back({real_path(path), false});
   if (!settings.executables_folder.empty()) list_folder(settings.executables_folder);
   make_folder(settings.host.facilities.state_folder, 0700);
-  run_supervisor(settings, find_limiters(settings.host.facilities), try_service_primitives);
+  run_supervisor(settings, find_limiters(settings.host), try_service_primitives);
   return 0;
 }
 

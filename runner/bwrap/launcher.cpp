@@ -6,6 +6,7 @@
 #include "base/error.hpp"
 #include "base/file.hpp"
 #include "base/text.hpp"
+#include "netns/namespaces.hpp"
 #include "runner/embedded.hpp"
 #include "runner/hash.hpp"
 #include "runner/init/protocol.hpp"
@@ -53,6 +54,16 @@ Runtime start_bubblewrap(const std::string& program, const Provisions& provision
   return {std::move(process), std::move(ends.first), std::move(complaints.read)};
 }
 
+std::string with_advice(const std::string& problem) {
+  const auto mentions = [&](std::string_view text) {
+    return problem.starts_with("bwrap:") && problem.find(text) != std::string::npos;
+  };
+  if (mentions("Unknown option")) return problem + "; bubblewrap 0.8 or later is needed";
+  if (mentions("proc")) return problem + "; " + std::string(masked_proc_advice);
+  if (mentions("namespace") || mentions("uid map")) return problem + "; " + user_namespace_advice(0);
+  return problem;
+}
+
 }  // namespace
 
 BwrapLauncher::BwrapLauncher(Facilities& facilities, const BwrapSettings& settings)
@@ -67,8 +78,12 @@ std::unique_ptr<Sandbox> BwrapLauncher::build(const RunSpec& spec) {
   Provisions provisions = facilities_.provide(spec);
   View view = plan_view(spec, provisions.workspace, provisions.network->evidence().proxy);
   Runtime runtime = start_bubblewrap(program_, provisions, view, spec.limits);
-  return std::make_unique<InitSandbox>(spec, std::move(provisions), std::move(view), std::move(runtime),
-                                       std::move(evidence));
+  try {
+    return std::make_unique<InitSandbox>(spec, std::move(provisions), std::move(view), std::move(runtime),
+                                         std::move(evidence));
+  } catch (const Error& error) {
+    throw Error(with_advice(error.what()));
+  }
 }
 
 }  // namespace postern

@@ -8,7 +8,7 @@
 namespace postern {
 
 // Runs workloads under bubblewrap.
-class BwrapLauncher final : public HostLauncher {
+class BwrapLauncher final : public Launcher {
  public:
   // Throws if bubblewrap is missing.
   BwrapLauncher(Facilities& facilities, const BwrapSettings& settings);

@@ -88,16 +88,28 @@ std::string missing_protection(const ProcessEvidence& sandbox, const ProcessEvid
   if (sandbox.namespaces.at("net") != network_namespace)
     return "it is not in the network namespace that was made for it";
   if (sandbox.default_route) return "it has a default route";
+  return missing_confinement(sandbox, outside.seccomp_filters + added_filters);
+}
+
+std::string missing_confinement(const ProcessEvidence& sandbox, uint64_t filters) {
   if (sandbox.host_user == 0) return "it runs as root";
   for (const auto& [set, mask] : sandbox.capabilities) {
     if (mask.find_first_not_of('0') != std::string::npos) return "its " + set + " capabilities are not empty";
   }
   if (!sandbox.no_new_privileges) return "it may gain privileges";
-  if (sandbox.seccomp_mode != SECCOMP_MODE_FILTER ||
-      sandbox.seccomp_filters < outside.seccomp_filters + added_filters) {
+  if (sandbox.seccomp_mode != SECCOMP_MODE_FILTER || sandbox.seccomp_filters < filters) {
     return "its seccomp filters are not in place";
   }
   return {};
+}
+
+ProcessEvidence observe_from_within(std::string_view status, std::string_view devices, std::string_view routes) {
+  ProcessEvidence seen;
+  read_tables(status, devices, routes, seen);
+  seen.host_user = number(status, "Uid");
+  if (status.find("Seccomp_filters:") != std::string_view::npos)
+    seen.seccomp_filters = number(status, "Seccomp_filters");
+  return seen;
 }
 
 DiskUse observe_tmpfs(const Fd& folder) {

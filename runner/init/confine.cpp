@@ -18,6 +18,14 @@
 namespace postern::init {
 namespace {
 
+// gVisor would not let /dev/null be written if /dev were read-only. So /dev becomes someone else's.
+void give_away(const std::string& folder) {
+  constexpr uid_t nobody = 65534;
+  checked(::chown(folder.c_str(), nobody, nobody), "close", folder);
+}
+
+}  // namespace
+
 void install_filter(const std::string& program) {
   std::vector<sock_filter> instructions(program.size() / sizeof(sock_filter));
   std::memcpy(instructions.data(), program.data(), instructions.size() * sizeof(sock_filter));
@@ -32,14 +40,6 @@ bool kernel_is_gvisor() {
   return ::klogctl(read_all, log.data(), static_cast<int>(log.size())) > 0 &&
          log.substr(0, log.find('\n')).ends_with("Starting gVisor...");
 }
-
-// gVisor would not let /dev/null be written if /dev were read-only. So /dev becomes someone else's.
-void give_away(const std::string& folder) {
-  constexpr uid_t nobody = 65534;
-  checked(::chown(folder.c_str(), nobody, nobody), "close", folder);
-}
-
-}  // namespace
 
 void map_own_id(bool is_group, const std::string& process, const std::string& line) {
   const std::string folder = "/proc/" + process;

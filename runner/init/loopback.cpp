@@ -44,11 +44,11 @@ Fd LoopbackDial::step() {
   return {};
 }
 
-Fd listen_on_loopback() {
+Fd listen_on_loopback(uint16_t port) {
   Fd socket{checked(::socket(AF_INET, SOCK_STREAM | SOCK_CLOEXEC, 0), "create a socket")};
-  const sockaddr_in address = loopback_at(0);
+  const sockaddr_in address = loopback_at(port);
   checked(::bind(socket.get(), reinterpret_cast<const sockaddr*>(&address), sizeof address), "bind to loopback");
-  checked(::listen(socket.get(), 1), "listen on loopback");
+  checked(::listen(socket.get(), SOMAXCONN), "listen on loopback");
   return socket;
 }
 

@@ -27,7 +27,7 @@ class LoopbackDial {
   Fd socket_;
 };
 
-// A socket that listens on any free port.
-Fd listen_on_loopback();
+// Port 0 is any free one.
+Fd listen_on_loopback(uint16_t port);
 
 }  // namespace postern::init

@@ -16,6 +16,7 @@
 #include "base/text.hpp"
 #include "runner/init/confine.hpp"
 #include "runner/init/connect.hpp"
+#include "runner/init/contained.hpp"
 #include "runner/init/landlock.hpp"
 #include "runner/init/loopback.hpp"
 #include "runner/init/protocol.hpp"
@@ -46,13 +47,19 @@ rlim_t lower_limit(__rlimit_resource resource, rlim_t most) {
 }
 
 // Makes the streams, or takes those that `setup` has brought.
-StreamEnds streams_for(Message& setup, std::optional<RelayedTerminal>& relayed) {
+StreamEnds streams_for(Message& setup, bool is_contained, std::optional<RelayedTerminal>& relayed) {
   std::vector<Fd>& brought = setup.descriptors;
   if (setup.word(1) == "-" && !brought.empty()) return {std::move(brought), {}};
   std::optional<winsize> terminal;
   if (setup.word(1) != "-")
     terminal = winsize{static_cast<uint16_t>(setup.number(1)), static_cast<uint16_t>(setup.number(2)), 0, 0};
   StreamEnds ends = make_streams(terminal, setup.number(3) == 1);
+  if (terminal && is_contained) {
+    auto [ours, posterns] = make_socket_pair();
+    relayed = {std::move(ends.outer[0]), Relay{std::move(ours), std::move(ends.outer[1])}};
+    ends.outer[1] = std::move(posterns);  // One descriptor, for input and output.
+    ends.outer.erase(ends.outer.begin());
+  }
   if (brought.empty()) return ends;
   relayed = {std::move(ends.outer[0]), Relay{std::move(brought[0]), std::move(ends.outer[1])}};
   if (brought.size() == 3) ends.inner[2] = std::move(brought[2]);
@@ -60,11 +67,11 @@ StreamEnds streams_for(Message& setup, std::optional<RelayedTerminal>& relayed) 
 }
 
 // Confines this process as told, and reports. Returns the workload's ends of its streams.
-std::vector<Fd> set_up(const Channel& channel, std::optional<RelayedTerminal>& terminal) {
+std::vector<Fd> set_up(const Channel& channel, bool is_contained, std::optional<RelayedTerminal>& terminal) {
   Message setup = expect(channel, "setup");
-  StreamEnds ends = streams_for(setup, terminal);
+  StreamEnds ends = streams_for(setup, is_contained, terminal);
   // It holds a fork bomb even where there is no cgroup.
-  const rlim_t most_processes = lower_limit(RLIMIT_NPROC, setup.number(4));
+  const rlim_t most_processes = lower_limit(RLIMIT_NPROC, setup.number(4) == 0 ? RLIM_INFINITY : setup.number(4));
   lower_limit(RLIMIT_CORE, 1);  // Of all sizes, only 1 also keeps a crash from the host's core_pattern program.
   const LandlockState landlock = apply_landlock(std::span{setup.words}.subspan(5));
 
@@ -77,10 +84,17 @@ std::vector<Fd> set_up(const Channel& channel, std::optional<RelayedTerminal>& t
   return std::move(ends.inner);
 }
 
-[[noreturn]] void become_workload(const Message& start, const std::vector<Fd>& streams, const Fd& failure) {
+[[noreturn]] void become_workload(const Message& start, const std::vector<Fd>& streams, const Fd& failure,
+                                  bool is_contained) {
   const auto first_variable = start.words.begin() + 3 + static_cast<ptrdiff_t>(start.number(2));
   const std::vector<std::string> arguments{start.words.begin() + 3, first_variable};
-  const std::vector<std::string> variables{first_variable, start.words.end()};
+  std::vector<std::string> variables{first_variable, start.words.end()};
+  for (std::string& inherited : current_environment()) {  // An image's. Other runtimes leave us none of use.
+    const std::string start_of_it = inherited.substr(0, inherited.find('=') + 1);
+    const auto has_its_name = [&](const std::string& own) { return own.starts_with(start_of_it); };
+    if (is_contained && !inherited.starts_with("KUBERNETES_") && std::ranges::none_of(variables, has_its_name))
+      variables.push_back(std::move(inherited));
+  }
   for (size_t number = 0; number < 3; ++number) {
     checked(::dup2(streams.at(std::min(number, streams.size() - 1)).get(), static_cast<int>(number)),
             "connect a stream");
@@ -102,40 +116,61 @@ std::vector<Fd> set_up(const Channel& channel, std::optional<RelayedTerminal>& t
 
 // Starts the workload and sees it to its end. Returns the words of the last report.
 std::vector<std::string> carry_out(const Channel& channel, const Fd& children, std::vector<Fd> streams,
-                                   std::optional<RelayedTerminal> terminal) {
+                                   std::optional<RelayedTerminal> terminal, bool is_contained) {
   Pipe failure = make_pipe();  // Closed by a successful exec.
   const Message start = expect(channel, "start");
   const Deadline deadline =
       start.number(1) == 0 ? no_deadline : Clock::now() + std::chrono::milliseconds{start.number(1)};
   const pid_t workload = ::fork();
   if (workload < 0) return {"failed", SystemError("start the workload", errno).what()};
-  if (workload == 0) become_workload(start, streams, failure.write);
+  if (workload == 0) become_workload(start, streams, failure.write, is_contained);
   streams.clear();
   failure.write.reset();
   if (const std::string error = read_up_to(failure.read.get(), 16); !error.empty()) return {"unstartable", error};
   return watch_over(workload, channel, children, deadline, std::move(terminal));
 }
 
-void be_init(bool is_under_oci) {
+void attend(const Channel& channel, const Fd& children, bool is_contained) {
+  // The workload has our user id. This keeps it from our memory and our descriptors.
+  checked(::prctl(PR_SET_DUMPABLE, 0), "shield init from tracing");
+  std::optional<RelayedTerminal> terminal;
+  std::vector<Fd> streams = set_up(channel, is_contained, terminal);
+  std::vector<std::string> report =
+      carry_out(channel, children, std::move(streams), std::move(terminal), is_contained);
+  if (is_contained) report.push_back(memory_events());
+  tell(channel, report);
+}
+
+void be_init_on_host(bool is_under_oci, const Fd& children) {
+  const Channel channel{Fd{channel_fd}};
+  if (is_under_oci) {
+    const Fd marker = listen_on_loopback(0);  // The host's kernel sees it unless gVisor has a stack of its own.
+    tell(channel, confine(expect(channel, "confine")));
+    expect(channel, "seen");
+  }
+  attend(channel, children, false);
+}
+
+void be_init_in_container(Channel channel, const Fd& children) {
+  tell(channel, confine_and_survey(expect(channel, "confine")));
+  attend(channel, children, true);
+  ::kill(-1, SIGKILL);  // So that the streams end, and their last bytes can be carried out.
+}
+
+void be_init(const std::vector<std::string>& arguments) {
   if (::getpid() != 1) throw Error("this program is started by Postern, as process 1 of a sandbox");
-  if (is_under_oci && ::fcntl(channel_fd, F_GETFD) < 0) {
+  const std::string mode = arguments.empty() ? "" : arguments[0];
+  if (mode == oci_argument && ::fcntl(channel_fd, F_GETFD) < 0) {
     checked(::dup2(STDIN_FILENO, channel_fd), "take the channel");
     checked(::dup2(STDERR_FILENO, STDIN_FILENO), "take the channel");
   }
   checked(::close_range(channel_fd + 1, last_descriptor, 0), "close inherited descriptors");
-  const Channel channel{Fd{channel_fd}};
-  if (is_under_oci) {
-    const Fd marker = listen_on_loopback();  // The host's kernel sees it unless gVisor has a stack of its own.
-    tell(channel, confine(expect(channel, "confine")));
-    expect(channel, "seen");
-  }
-  // The workload has our user id. This keeps it from our memory and our descriptors.
-  checked(::prctl(PR_SET_DUMPABLE, 0), "shield init from tracing");
   const Fd children = catch_signals({SIGCHLD});
   static_cast<void>(std::signal(SIGPIPE, SIG_IGN));
-  std::optional<RelayedTerminal> terminal;
-  std::vector<Fd> streams = set_up(channel, terminal);
-  tell(channel, carry_out(channel, children, std::move(streams), std::move(terminal)));
+  if (mode == pod_argument) return be_init_in_container(channel_from_door(), children);
+  if (mode != docker_argument) return be_init_on_host(mode == oci_argument, children);
+  be_init_in_container(channel_over_stdio(arguments.at(1) != "off"), children);
+  for (;;) ::pause();
 }
 
 }  // namespace
@@ -149,7 +184,7 @@ int main(int count, char** arguments) {
     } else if (const std::string name = name_of(arguments[0]); count == 5 && name.ends_with("idmap")) {
       init::map_own_id(name == "newgidmap", arguments[1], join({arguments[2], arguments[3], arguments[4]}, " "));
     } else {
-      init::be_init(count == 2 && std::string_view{arguments[1]} == init::oci_argument);
+      init::be_init({arguments + 1, arguments + count});
     }
     return 0;
   } catch (const std::exception& error) {

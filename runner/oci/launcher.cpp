@@ -17,6 +17,7 @@
 #include "runner/init/protocol.hpp"
 #include "runner/init_sandbox.hpp"
 #include "runner/oci/bundle.hpp"
+#include "runner/oci/gvisor_rule.hpp"
 #include "runner/view/mounts.hpp"
 
 namespace postern {
@@ -29,8 +30,6 @@ constexpr std::string_view own_stack_refusal = "cannot run with network enabled 
 
 // With which runsc takes over the run's link. The processes that serve the workload do not get them.
 constexpr uint64_t link_capabilities = 1U << CAP_SYS_ADMIN | 1U << CAP_NET_ADMIN | 1U << CAP_NET_RAW;
-
-constexpr uint64_t min_memory_bytes = uint64_t{32} << 20;
 
 std::vector<std::string> command_line(const std::string& program, Mode mode) {
   std::vector<std::string> words{program, "--root", runtime_state_folder};
@@ -97,19 +96,6 @@ Runtime start_runtime(const std::string& program, Mode mode, const Provisions& p
   return runtime;
 }
 
-// Each process in gVisor takes a few threads of the host. Its own limit is the one that was asked for.
-RunSpec with_room_for_gvisor(RunSpec spec) {
-  if (spec.limits.pids) spec.limits.pids = std::min<uint64_t>(*spec.limits.pids * 4 + 256, 1 << 22);
-  return spec;
-}
-
-// gVisor tells no watcher of what the host changes in a shared folder, so these are asked to look for themselves.
-RunSpec with_polling_watchers(RunSpec spec) {
-  for (const char* name : {"CHOKIDAR_USEPOLLING", "WATCHPACK_POLLING", "WATCHFILES_FORCE_POLLING"})
-    spec.environment.emplace(name, "true");
-  return spec;
-}
-
 void mend_statx(View& view) {
   const std::string path = std::string(init::own_folder) + "/statx.so";
   view.files.push_back({path, std::string(statx_shim_library())});
@@ -125,13 +111,12 @@ OciLauncher::OciLauncher(Facilities& facilities, const HostSettings& host) : fac
   } catch (const Error& missing) {
     why_no_gvisor_ = missing.what();
   }
-  const auto refuse = [&](const std::string& more) { throw Refusal("runtime_unavailable", why_no_gvisor_ + more); };
-  if (host.facilities.profile == Profile::production) refuse("; the production profile takes nothing in its place");
-  if (!variable("CI").empty()) refuse("; CI is set, so runc does not stand in for it");
+  const std::string missing = why_no_gvisor_;
+  why_no_gvisor_ = do_without_gvisor(host.facilities.profile, missing);
   try {
     program_ = find_runc();
   } catch (const Error&) {
-    refuse("; runc, which could stand in for it, is not installed either");
+    throw Refusal("runtime_unavailable", missing + "; runc, which could stand in for it, is not installed either");
   }
 }
 
@@ -153,8 +138,7 @@ Runtime OciLauncher::start_gvisor(const RunSpec& spec, const Provisions& provisi
 
 std::unique_ptr<Sandbox> OciLauncher::build(const RunSpec& spec) {
   const bool has_gvisor = why_no_gvisor_.empty();
-  if (has_gvisor && spec.limits.memory_or_default() < min_memory_bytes)
-    throw Refusal("limit_unavailable", "--memory must be 32M or more under gVisor, whose kernel it covers");
+  if (has_gvisor) require_memory_for_gvisor(spec.limits);
   Evidence evidence = evidence_of(has_gvisor ? "runsc" : "runc");
   evidence.hashes[evidence.runtime] = sha256_of_file(program_);
   Provisions provisions = facilities_.provide(has_gvisor ? with_room_for_gvisor(spec) : spec);
@@ -164,9 +148,7 @@ std::unique_ptr<Sandbox> OciLauncher::build(const RunSpec& spec) {
                                : start_runtime(program_, Mode::runc, provisions, view, spec.limits);
 
   std::vector<std::string>& lacking = provisions.degraded_reasons;
-  if (!has_gvisor)
-    lacking.insert(lacking.begin(),
-                   "no_gvisor: THIS RUN IS UNDER RUNC, ON THE HOST'S KERNEL, as " + why_no_gvisor_);
+  if (!has_gvisor) lacking.insert(lacking.begin(), why_no_gvisor_);
   if (runtime.gvisor && !runtime.gvisor->has_own_stack) {
     if (provisions.profile == Profile::production) throw Error("gVisor does not use its own network stack");
     lacking.emplace_back(

@@ -9,7 +9,7 @@
 namespace postern {
 
 // Runs workloads under gVisor's runsc or, on a developer's machine that lacks it, under runc.
-class OciLauncher final : public HostLauncher {
+class OciLauncher final : public Launcher {
  public:
   // Throws a Refusal if runsc is missing, and runc is missing too or must not stand in for it.
   OciLauncher(Facilities& facilities, const HostSettings& host);

@@ -9,11 +9,12 @@
 #include "base/text.hpp"
 
 namespace postern {
-namespace {
 
-bool is_name(std::string_view text) {
+bool is_service_name(std::string_view text) {
   return text.size() == 32 && text.find_first_not_of("0123456789abcdef") == std::string_view::npos;
 }
+
+namespace {
 
 // The framing fields pass as they are, since the body does.
 std::string end_to_end_fields(const Head& head, std::initializer_list<std::string_view> replaced) {
@@ -37,10 +38,10 @@ std::string last_fields(const Head& head, bool upgrades) {
 std::optional<Route> find_service(const Head& request) {
   if (!request.target.starts_with('/') || request.count("host") > 1) return std::nullopt;
   const std::string host = lower(request.find("host").value_or(""));
-  if (const std::string label = host.substr(0, host.find('.')); is_name(label))
+  if (const std::string label = host.substr(0, host.find('.')); is_service_name(label))
     return Route{label, std::string(request.target)};
   const std::string_view name = request.target.substr(1, request.target.find_first_of("/?", 1) - 1);
-  if (!is_name(name)) return std::nullopt;
+  if (!is_service_name(name)) return std::nullopt;
   const std::string rest{request.target.substr(1 + name.size())};
   return Route{std::string(name), rest.starts_with('/') ? rest : '/' + rest, true};
 }

@@ -19,6 +19,8 @@ struct Route {
   bool is_by_path = false;
 };
 
+bool is_service_name(std::string_view text);  // 32 hexadecimal digits.
+
 std::optional<Route> find_service(const Head& request);
 
 // Where to send a browser that has come by path to a router on its own machine.

@@ -7,9 +7,14 @@
 #include <deque>
 #include <memory>
 
+#include "base/error.hpp"
+#include "base/text.hpp"
 #include "base/threads.hpp"
+#include "netns/sockets.hpp"
 #include "proxy/http/reply.hpp"
 #include "proxy/io/listen.hpp"
+#include "runner/hash.hpp"
+#include "runner/preview/route.hpp"
 #include "runner/worker/order.hpp"
 
 namespace postern {
@@ -37,6 +42,38 @@ DialService dial_through_supervisor(std::string socket) {
   return [link = SupervisorLink{std::move(socket), "-"}](const std::string& name) {
     return std::move(
         Order{link, "dial", {name}}.next(-1, Clock::now() + std::chrono::seconds{30}).descriptors.at(0));
+  };
+}
+
+FixedRoute parse_fixed_route(const std::string& text) {
+  std::string_view rest = trim(text);
+  FixedRoute route{lower(take_until(rest, '=')), {}};
+  const size_t colon = rest.rfind(':');
+  route.host = rest.substr(0, colon);
+  if (colon != std::string_view::npos) route.port = parse_number<uint16_t>(rest.substr(colon + 1)).value_or(0);
+  if (route.host.starts_with('[') && route.host.ends_with(']'))
+    route.host = route.host.substr(1, route.host.size() - 2);
+  if (route.port == 0 || route.host.empty()) throw Error("write NAME=HOST:PORT");
+  if (route.name == "*" ? !route.host.starts_with("*.") : !is_service_name(route.name))
+    throw Error(
+        "the name must be 32 hexadecimal digits, as `openssl rand -hex 16` prints, or * with a host of *.DOMAIN");
+  return route;
+}
+
+DialService dial_fixed_routes(std::vector<FixedRoute> routes) {
+  return [routes = std::move(routes)](const std::string& name) {
+    for (const FixedRoute& route : routes) {
+      const bool is_any = route.name == "*";
+      if (!is_any && sha256(route.name) != sha256(name)) continue;
+      try {
+        return connect_to_host(is_any ? name + route.host.substr(1) : route.host, route.port,
+                               Clock::now() + std::chrono::seconds{10});
+      } catch (const SystemError& error) {
+        if (!is_any || error.number() != ENOENT)
+          throw Refusal("service_unreachable", "the service does not answer");
+      }
+    }
+    throw Refusal("not_found", "there is no such service");
   };
 }
 

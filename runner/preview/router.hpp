@@ -1,5 +1,7 @@
 #pragma once
 
+#include <vector>
+
 #include "runner/preview/visit.hpp"
 
 namespace postern {
@@ -11,5 +13,17 @@ inline constexpr size_t max_visitors = 1024;
 
 // Services as the supervisor at this socket hands them out.
 DialService dial_through_supervisor(std::string socket);
+
+// A service that an operator has deployed. The name "*" is any name, and then stands for it in the host.
+struct FixedRoute {
+  std::string name;
+  std::string host;
+  uint16_t port = 0;
+};
+
+// "NAME=HOST:PORT"
+FixedRoute parse_fixed_route(const std::string& text);
+
+DialService dial_fixed_routes(std::vector<FixedRoute> routes);
 
 }  // namespace postern

@@ -37,8 +37,7 @@ Dispatcher::Dispatcher(const SupervisorSettings& settings, const Limiters& limit
   egress.proxy = settings.proxy;
   egress.audit = open_log(settings.audit_path);
   try {
-    facilities_.emplace(settings.host.facilities, limiters, std::move(egress));
-    launcher_ = make_launcher(*facilities_, settings.host);
+    backend_.emplace(settings.host, limiters, std::move(egress));
   } catch (const Error& error) {
     problem_ = error.what();
   }
@@ -101,7 +100,7 @@ std::optional<Dispatcher::Answer> Dispatcher::run(const Channel& worker, const M
   const Job job = job_from(order);
   require_open_gate(order);
   RunSpec spec = plan_run(job, settings_);
-  if (!launcher_) throw Refusal(unavailable_code(job.network), problem_);
+  if (!backend_) throw Refusal(unavailable_code(job.network), problem_);
   if (job.network == NetworkMode::proxy_only || !job.allow.empty()) proxy()->vet(job.allow);
   if (job.capability == "get" || (job.capability == "artifact_read" && !job.workspace.empty()))
     workspaces_->require(job.workspace);
@@ -153,7 +152,7 @@ RunResult Dispatcher::carry_out(const Channel& worker, const Job& job, RunSpec s
   if (!job.workspace.empty()) workspace = workspaces_->use(job.workspace, spec.limits);
   spec.workspace = workspace.path;
   spec.workspace_is_managed = true;
-  std::unique_ptr<Sandbox> sandbox = launcher_->launch(spec);
+  std::unique_ptr<Sandbox> sandbox = backend_->launcher().launch(spec);
   on_start();
 
   Streams streams = sandbox->take_streams();
@@ -193,7 +192,8 @@ RunResult Dispatcher::completed(RunResult result, const Job& job) const {
     evidence.degraded_reasons.emplace_back("dev_profile: the supervisor dispatches without the gate");
   const bool used_browser = job.capability == "browser_action";
   const char* helper = used_browser ? "browserAdapter" : "capabilityShell";
-  evidence.hashes[helper] = service_hashes().at(helper);
+  // A Pod has it from the image.
+  if (runtime_of(settings_.host) != RuntimeKind::kubernetes) evidence.hashes[helper] = service_hashes().at(helper);
   if (used_browser) evidence.hashes["chromium"] = sha256_of_file(find_chromium(settings_.host));
   return result;
 }

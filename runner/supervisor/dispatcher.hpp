@@ -3,8 +3,8 @@
 #include <memory>
 #include <optional>
 
+#include "runner/backend.hpp"
 #include "runner/gate/gate.hpp"
-#include "runner/host_launcher.hpp"
 #include "runner/supervisor/records.hpp"
 #include "runner/supervisor/services.hpp"
 #include "runner/supervisor/settings.hpp"
@@ -25,7 +25,7 @@ class Dispatcher {
   void stop() const;
 
   Records& records() { return records_; }
-  ProxyProcess* proxy() { return launcher_ ? &facilities_->network().proxy() : nullptr; }
+  ProxyProcess* proxy() { return backend_ ? backend_->proxy() : nullptr; }
   const std::string& problem() const { return problem_; }
 
  private:
@@ -42,8 +42,7 @@ class Dispatcher {
   const SupervisorSettings& settings_;
   const Gate& gate_;
   std::string problem_;
-  std::optional<Facilities> facilities_;
-  std::unique_ptr<Launcher> launcher_;
+  std::optional<Backend> backend_;
   std::optional<Workspaces> workspaces_;
   Records records_;
   Services services_;

@@ -2,7 +2,10 @@
 
 #include <fmt/core.h>
 
+#include <unistd.h>
+
 #include <algorithm>
+#include <array>
 
 #include "base/error.hpp"
 #include "base/file.hpp"
@@ -37,15 +40,21 @@ Limits plan_limits(const Limits& asked, const Limits& ceilings) {
 }
 
 // A program that the sandbox sees anyway is linked to, so that it finds its libraries beside it.
-void offer_executables(RunSpec& spec, const std::string& folder) {
+void offer_executables(RunSpec& spec, const std::string& folder, bool has_image) {
   const std::vector<std::string> names = folder.empty() ? std::vector<std::string>{} : list_folder(folder);
   if (names.size() > max_executables) throw Error("the --executables folder holds more than 256 files");
   for (const std::string& name : names) {
     const std::string path = fmt::format("{}/{}", folder, name);
+    // With an image, a link names one of the image's programs.
+    if (std::array<char, 4096> target{};
+        has_image && name != "true" && ::readlink(path.c_str(), target.data(), target.size() - 1) > 0) {
+      spec.tools.push_back({Tool::Kind::link, fmt::format("{}/{}", shell::programs_folder, name), target.data()});
+      continue;
+    }
     if (name == "true" || !stamp_of(path).value_or(FileStamp{}).regular) continue;
     const std::string real = real_path(path);
     const auto shows_it = [&](const Share& share) { return is_within(real, real_path(share.path)); };
-    const bool is_visible = is_within(real, "/usr") || std::ranges::any_of(spec.shares, shows_it);
+    const bool is_visible = (!has_image && is_within(real, "/usr")) || std::ranges::any_of(spec.shares, shows_it);
     spec.tools.push_back({is_visible ? Tool::Kind::link : Tool::Kind::host_path,
                           fmt::format("{}/{}", shell::programs_folder, name), real});
   }
@@ -53,7 +62,7 @@ void offer_executables(RunSpec& spec, const std::string& folder) {
 }
 
 void plan_exec(RunSpec& spec, const Job& job, const SupervisorSettings& settings) {
-  offer_executables(spec, settings.executables_folder);
+  offer_executables(spec, settings.executables_folder, takes_image(runtime_of(settings.host)));
   const std::string& program = job.arguments.at(1);
   if (std::ranges::find(spec.tools, program, &Tool::path) != spec.tools.end()) return;
   std::vector<std::string> offered;
@@ -66,6 +75,7 @@ void plan_exec(RunSpec& spec, const Job& job, const SupervisorSettings& settings
 }  // namespace
 
 void plan_browser(RunSpec& spec, const HostSettings& host) {
+  if (takes_image(runtime_of(host))) throw Error("the browser runs only under bwrap and runsc");
   const std::string chromium = find_chromium(host);
   spec.tools.push_back({Tool::Kind::host_path, browser::chromium_folder, parent_of(chromium)});
   spec.tools.push_back({Tool::Kind::link, browser::chromium_path,

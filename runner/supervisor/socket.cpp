@@ -9,22 +9,10 @@
 
 #include "base/error.hpp"
 #include "base/file.hpp"
+#include "netns/sockets.hpp"
 
 namespace postern {
 namespace {
-
-// Makes a socket, and calls `step`, which is bind or connect, with the path.
-Fd socket_at(const std::string& path, int (*step)(int, const sockaddr*, socklen_t), std::string_view action) {
-  sockaddr_un address{AF_UNIX, {}};
-  if (path.size() >= sizeof address.sun_path) throw Error("the socket's path is longer than 107 bytes");
-  path.copy(address.sun_path, path.size());
-  Fd socket{checked(::socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0), "create a socket")};
-  const timeval patience{30, 0};  // For a peer that does not accept, or does not read.
-  ::setsockopt(socket.get(), SOL_SOCKET, SO_SNDTIMEO, &patience, sizeof patience);
-  checked(::fchmod(socket.get(), 0600), "set a socket's mode");  // bind gives the file this mode.
-  checked(step(socket.get(), reinterpret_cast<const sockaddr*>(&address), sizeof address), action, path);
-  return socket;
-}
 
 bool is_own_user(const Fd& socket) {
   ucred peer{};
@@ -39,14 +27,14 @@ SupervisorSocket::SupervisorSocket(std::string path) : path_(std::move(path)) {
   if (struct stat status{}; ::lstat(path_.c_str(), &status) == 0) {
     if (!S_ISSOCK(status.st_mode)) throw Error(path_ + " exists, and is not a socket");
     try {
-      socket_at(path_, ::connect, "try");
+      connect_to_path(path_);
       throw Error("a supervisor is listening on " + path_ + " already");
     } catch (const SystemError& error) {
       if (error.number() != ECONNREFUSED) throw;
     }
     ::unlink(path_.c_str());
   }
-  listener_ = socket_at(path_, ::bind, "listen on");
+  listener_ = bind_to_path(path_);
   checked(::listen(listener_.get(), SOMAXCONN), "listen on", path_);
 }
 
@@ -62,7 +50,7 @@ std::optional<Channel> SupervisorSocket::accept() const {
 
 Channel connect_to_supervisor(const std::string& path) {
   return refusing_as("supervisor_unavailable", [&] {
-    Fd socket = socket_at(path, ::connect, "reach the supervisor at");
+    Fd socket = connect_to_path(path, "reach the supervisor at");
     if (!is_own_user(socket)) throw Error("the supervisor at " + path + " is another user's");
     return Channel{std::move(socket)};
   });

@@ -94,6 +94,20 @@ void add_shares(View& view, const RunSpec& spec, const std::string& workspace) {
   for (const Share& share : spec.shares) add_alias(view, share.path);
 }
 
+View plan_own_parts(const RunSpec& spec, const std::string& workspace) {
+  View view;
+  view.scratch = scratch_folders();
+  view.workspace_is_tmpfs = workspace.empty();
+  view.files.push_back({init::program_path, std::string(sandbox_init_program()), 0555});
+  view.files.push_back({init::canary_path, init::canary_text});
+  for (const Tool& tool : spec.tools) {
+    if (tool.kind == Tool::Kind::carried) view.files.push_back({tool.path, tool.source, 0555});
+    if (tool.kind == Tool::Kind::host_path) view.mounts.push_back({tool.source, tool.path, false, true});
+    if (tool.kind == Tool::Kind::link) view.links.push_back({tool.path, tool.source});
+  }
+  return view;
+}
+
 }  // namespace
 
 std::vector<std::string> View::writable_paths() const {
@@ -105,17 +119,23 @@ std::vector<std::string> View::writable_paths() const {
   return paths;
 }
 
-View plan_view(const RunSpec& spec, const std::string& workspace, const std::optional<Endpoint>& proxy) {
-  View view;
-  view.scratch = {"/tmp", "/var/tmp", "/dev/shm", sandbox_home};
-  view.workspace_is_tmpfs = workspace.empty();
-  view.files.push_back({init::program_path, std::string(sandbox_init_program()), 0555});
-  view.files.push_back({init::canary_path, "Landlock is not in force.\n"});
-  for (const Tool& tool : spec.tools) {
-    if (tool.kind == Tool::Kind::carried) view.files.push_back({tool.path, tool.source, 0555});
-    if (tool.kind == Tool::Kind::host_path) view.mounts.push_back({tool.source, tool.path, false, true});
-    if (tool.kind == Tool::Kind::link) view.links.push_back({tool.path, tool.source});
+std::vector<std::string> scratch_folders() { return {"/tmp", "/var/tmp", "/dev/shm", sandbox_home}; }
+
+View plan_view_over_image(const RunSpec& spec) {
+  View view = plan_own_parts(spec, spec.workspace);
+  refusing_as("bad_request", [&] { add_shares(view, spec, spec.workspace); });
+  // Docker can make no link in an image, so a share is mounted again under the name that it was given by.
+  for (const View::Link& alias : view.links) {
+    const auto share = std::ranges::find(view.mounts, alias.target, &View::Mount::path);
+    if (share == view.mounts.end() || is_within(alias.path, init::own_folder)) continue;
+    view.mounts.push_back(*share);
+    view.mounts.back().path = alias.path;
   }
+  return view;
+}
+
+View plan_view(const RunSpec& spec, const std::string& workspace, const std::optional<Endpoint>& proxy) {
+  View view = plan_own_parts(spec, workspace);
   add_system_folders(view);
   add_etc(view, proxy);
   refusing_as("bad_request", [&] { add_shares(view, spec, workspace); });

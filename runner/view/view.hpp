@@ -47,4 +47,9 @@ struct View {
 // `workspace` is a host folder, or empty for a tmpfs. Throws a Refusal for a path that cannot be shared.
 View plan_view(const RunSpec& spec, const std::string& workspace, const std::optional<Endpoint>& proxy);
 
+// The same for a container: only /sandbox, the shares and the scratch folders.
+View plan_view_over_image(const RunSpec& spec);
+
+std::vector<std::string> scratch_folders();
+
 }  // namespace postern

@@ -58,7 +58,7 @@ print(m.Pool(2).map(abs, [-1, -2]), m.Manager().list([3]))')");
 
 TEST_CASE("a sandbox outlives the thread that started it") {
   Child child = Child::fork([] {
-    Facilities facilities{{}, Limiters{}, std::nullopt};
+    Facilities facilities{{}, Limiters{}, nullptr};
     BwrapLauncher launcher{facilities, {}};
     RunSpec spec;
     spec.id = "thread";

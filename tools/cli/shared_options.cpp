@@ -107,18 +107,18 @@ std::shared_ptr<const Allowlist> load_lists(const ListSources& sources, const Li
 }
 
 Options host_options(HostSettings& settings) {
-  return {
-      text_option("state", "DIR", "Where workspaces with a project quota are made [/var/lib/postern]",
-                  settings.facilities.state_folder, Option::is_path),
-      text_option("cgroup", "DIR", "A delegated cgroup v2 folder without processes [found by itself]",
-                  settings.facilities.cgroup, Option::is_path),
-      text_option("runtime", "bwrap|runsc", "bubblewrap or gVisor [SANDBOX_RUNTIME, or bwrap]", settings.runtime),
-      text_option("runsc", "FILE", "gVisor's program [/usr/local/bin/runsc, or /usr/bin/runsc]", settings.runsc,
-                  Option::is_path),
-      text_option("bwrap", "FILE", "The bubblewrap program [/usr/bin/bwrap]", settings.bwrap.program,
-                  Option::is_path),
-      parsed_option("bwrap-sha256", "HASH", "Refuses any bubblewrap but this one", settings.bwrap.pinned_sha256,
-                    parse_sha256)};
+  return {text_option("state", "DIR", "Where workspaces with a project quota are made [/var/lib/postern]",
+                      settings.facilities.state_folder, Option::is_path),
+          text_option("cgroup", "DIR", "A delegated cgroup v2 folder without processes [found by itself]",
+                      settings.facilities.cgroup, Option::is_path),
+          text_option("runtime", "NAME", "bwrap, runsc (gVisor), docker or kubernetes [SANDBOX_RUNTIME, or bwrap]",
+                      settings.runtime),
+          text_option("runsc", "FILE", "gVisor's program [/usr/local/bin/runsc, or /usr/bin/runsc]", settings.runsc,
+                      Option::is_path),
+          text_option("bwrap", "FILE", "The bubblewrap program [/usr/bin/bwrap]", settings.bwrap.program,
+                      Option::is_path),
+          parsed_option("bwrap-sha256", "HASH", "Refuses any bubblewrap but this one", settings.bwrap.pinned_sha256,
+                        parse_sha256)};
 }
 
 Options limit_options(Limits& limits) {

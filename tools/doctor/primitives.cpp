@@ -161,6 +161,9 @@ std::vector<Primitive> try_primitives(const HostSettings& host, const Limiters& 
 }
 
 std::vector<Primitive> try_service_primitives(const HostSettings& host, const Limiters& limiters) {
+  if (takes_image(runtime_of(host)))
+    return {{"runtime", false, "the battery does not cover runtimes that take an image",
+             "use the dev profile, or bwrap or runsc"}};
   std::vector<Attempt> attempts = host_attempts(host);
   attempts.push_back({"browser", [&](const Trial& trial) { return try_browser(trial, host); },
                       "install the package chromium, and a font"});

@@ -64,9 +64,16 @@ std::string tunnel(const Words& words) {
   return answer == "200" ? exchange(socket, "GET /", words[0]) : answer;
 }
 
+// "ask PROXY HOST:PORT"
+std::string ask(const Words& words) {
+  return exchange(connect_to(endpoint(words.at(0)), deadline_of(words)), "CONNECT " + words.at(1), words[1]);
+}
+
 std::string echo(const Words& words) {
   const SocketAddress address{endpoint(words.at(0))};
   const Fd socket{checked(::socket(address.family(), SOCK_DGRAM, 0), "socket")};
+  const int on = 1;
+  ::setsockopt(socket.get(), SOL_SOCKET, SO_BROADCAST, &on, sizeof on);
   checked(::connect(socket.get(), address.get(), address.size()), "connect");
   checked(::send(socket.get(), "ping", 4, 0), "send");
   std::string answer;
@@ -129,17 +136,12 @@ std::string open_netlink(const Words& words) {
 }  // namespace
 
 Orders network_orders() {
-  return {{"dial", dial},
-          {"get", get},
-          {"tunnel", tunnel},
-          {"echo", echo},
-          {"resolve", resolve},
-          {"listen", listen},
-          {"unix", unix_socket},
-          {"add-route", add_route},
-          {"netlink", open_netlink},
-          {"serve", serve},
-          {"visit", visit}};
+  return {{"dial", dial},           {"get", get},
+          {"tunnel", tunnel},       {"ask", ask},
+          {"echo", echo},           {"resolve", resolve},
+          {"listen", listen},       {"unix", unix_socket},
+          {"add-route", add_route}, {"netlink", open_netlink},
+          {"serve", serve},         {"visit", visit}};
 }
 
 }  // namespace postern::probe

@@ -87,7 +87,8 @@ std::vector<std::string> report_refusals(const Traffic& traffic) {
 std::vector<std::string> report_ending(const RunSpec& spec, const RunResult& result) {
   std::vector<std::string> lines;
   if (result.error) {
-    const std::string hint = result.exit_code == 127 ? explain_absence(spec) : "";
+    const std::string hint =
+        result.exit_code == 127 && !(result.evidence && result.evidence->container) ? explain_absence(spec) : "";
     lines.push_back(
         fmt::format("{}: {}{}", result.error->code, result.error->message, hint.empty() ? "" : "; " + hint));
   }
@@ -98,6 +99,8 @@ std::vector<std::string> report_ending(const RunSpec& spec, const RunResult& res
     lines.push_back(fmt::format("oom: a process was killed for lack of memory; --memory is {}M",
                                 cgroup.memory_max.value_or(0) >> 20));
   }
+  if (result.outcome == Outcome::oom && !cgroup.oom_kills)
+    lines.emplace_back("oom: the run was killed for lack of memory; --memory gives it more");
   if (cgroup.forks_refused.value_or(0) > 0)
     lines.push_back(fmt::format("a fork was refused; --pids is {}", cgroup.pids_max.value_or(0)));
   return lines;

@@ -4,6 +4,7 @@
 
 #include "base/text.hpp"
 #include "base/units.hpp"
+#include "tools/cli/runtime_options.hpp"
 #include "tools/run/advice.hpp"
 
 namespace postern {
@@ -78,10 +79,11 @@ void parse_run_options(const Arguments& arguments, RunOptions& options) {
   syntax.add(limit_options(spec.limits));
   syntax.add({text_option("audit", "FILE", "Appends a record of each request", options.audit_file),
               text_option("id", "ID", "Names the run in its records [random]", spec.id),
-              profile_option(options.host.facilities.profile),
-              text_option("image", "REF", "For runtimes that take an image", options.image)});
+              profile_option(options.host.facilities.profile)});
   syntax.add(host_options(options.host));
+  syntax.add(image_options(options.host));
   syntax.add(relay_options(options.proxy));
+  note_given_options(syntax, options.given);
   spec.command = parse_arguments(syntax, arguments);
 
   if (spec.command.empty()) throw Error("there is no command to run: postern " + syntax.usage);
@@ -92,7 +94,7 @@ void parse_run_options(const Arguments& arguments, RunOptions& options) {
   if (spec.learning_allows_public_hosts && options.proxy.parent_resolves_unvetted) {
     throw Error("--learn cannot tell which hosts are public under --parent-resolves");
   }
-  spec.environment.emplace("PATH", path_with_shares(spec.shares));
+  if (options.host.image.empty()) spec.environment.emplace("PATH", path_with_shares(spec.shares));
   if (!options.serve) return;
   plan_service(spec, options.serve->service);
   if (!spec.limits.time) spec.limits.time = ServeOptions::default_lifetime;

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <set>
+
 #include "runner/preview/service.hpp"
 #include "tools/cli/shared_options.hpp"
 
@@ -19,7 +21,7 @@ struct RunOptions {
   ProxySettings proxy;
   ListSources sources;
   std::optional<ServeOptions> serve;  // Set it to read the flags of `serve`.
-  std::string image;
+  std::set<std::string> given;        // The names of the options.
   std::string evidence_file;
   std::string audit_file;
   std::string learn_file;

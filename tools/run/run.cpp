@@ -4,8 +4,9 @@
 #include "base/file.hpp"
 #include "proxy/io/listen.hpp"
 #include "proxy/log_writer.hpp"
-#include "runner/host_launcher.hpp"
+#include "runner/backend.hpp"
 #include "tools/cli/output_file.hpp"
+#include "tools/cli/runtime_options.hpp"
 #include "tools/commands.hpp"
 #include "tools/run/advice.hpp"
 #include "tools/run/attend.hpp"
@@ -46,9 +47,7 @@ void warn_of_setgid(const RunSpec& spec) {
 
 RunResult carry_out(RunOptions& options) {
   RunSpec& spec = options.spec;
-  wants_gvisor(options.host);
-  if (!options.image.empty())
-    throw Refusal("bad_request", "this runtime takes no --image: it shows the host's /usr");
+  refuse_unhonoured(options.host, options.given);
   for (const Share& share : spec.shares) refuse_planted(share.path, spec);
   refuse_planted(spec.workspace, spec);
   const std::optional<EgressSettings> egress = plan_egress(options);
@@ -56,15 +55,13 @@ RunResult carry_out(RunOptions& options) {
   const Fd listener = options.serve ? listen_at(options.serve->listen) : Fd{};  // While we have the host's network.
   const Fd signals = catch_run_signals();
 
-  std::optional<Facilities> facilities;
-  std::unique_ptr<Launcher> launcher;
+  std::optional<Backend> backend;
   std::optional<OwnRouter> router;
   refusing_as(unavailable_code(spec.network), [&] {
-    facilities.emplace(options.host.facilities, find_limiters(options.host.facilities), egress);
-    launcher = make_launcher(*facilities, options.host);
+    backend.emplace(options.host, find_limiters(options.host), egress);
     if (listener) router.emplace(listener);
   });
-  const std::unique_ptr<Sandbox> sandbox = launcher->launch(spec);
+  const std::unique_ptr<Sandbox> sandbox = backend->launcher().launch(spec);
 
   warn_of_setgid(spec);
   const std::vector<std::string>& lacking = sandbox->evidence().degraded_reasons;

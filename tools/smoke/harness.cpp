@@ -6,7 +6,7 @@
 
 #include "base/channel.hpp"
 #include "base/file.hpp"
-#include "runner/host_launcher.hpp"
+#include "runner/backend.hpp"
 
 namespace postern::smoke {
 namespace {
@@ -18,14 +18,13 @@ void build_and_check(const HostSettings& host, const Limiters& limiters, const C
   ::prctl(PR_SET_PDEATHSIG, SIGKILL);
   EgressSettings egress;
   egress.proxy.dns_servers = {testnet::at(testnet::router, 53)};
-  Facilities facilities{host.facilities, limiters, std::move(egress)};
-  const std::unique_ptr<Launcher> launcher = make_launcher(facilities, host);
+  Backend backend{host, limiters, std::move(egress)};
   const auto stop_proxy = [&] {
-    const Child& proxy = facilities.network().proxy().process();
+    const Child& proxy = backend.proxy()->process();
     proxy.signal(SIGKILL);
     wait_readable(proxy.ended_fd(), no_deadline);
   };
-  checks({network, *launcher, program, stop_proxy, report, host.facilities.state_folder, limiters.quotas});
+  checks({network, backend.launcher(), program, stop_proxy, report, host.facilities.state_folder, limiters.quotas});
 }
 
 }  // namespace

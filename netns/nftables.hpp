@@ -1,0 +1,70 @@
+#pragma once
+
+#include <cstdio>  // libnftnl uses FILE without it.
+
+#include <libnftnl/expr.h>
+#include <libnftnl/rule.h>
+
+#include <memory>
+#include <new>
+
+#include "netns/netlink.hpp"
+
+// The pieces that rulesets are built of. All tables are of the inet family.
+
+namespace postern {
+
+template <auto Free, typename Handle>
+auto own(Handle* handle) {
+  if (handle == nullptr) throw std::bad_alloc();
+  return std::unique_ptr<Handle, FreeWith<Free>>{handle};
+}
+
+// Changes to one table, which the kernel applies all together or not at all.
+class Transaction {
+ public:
+  explicit Transaction(const char* table);
+
+  const char* table() const { return table_; }
+  nlmsghdr* add(uint16_t operation);
+  void add_table();
+  void replace_table();  // With an empty one, whether there was one or not.
+  void add_chain(const char* name, uint32_t hook, uint32_t policy);
+  void commit(Netlink& netlink, std::string_view action);
+
+ private:
+  void change_table(uint16_t operation);
+
+  const char* table_;
+  NetlinkBatch batch_;
+};
+
+// One rule, as a list of steps that load registers and test them.
+class RuleBuilder {
+ public:
+  RuleBuilder(Transaction& transaction, const char* chain);
+
+  void load_meta(uint32_t key, uint32_t into);
+  void load_header(uint32_t header, uint32_t offset, uint32_t size, uint32_t into);
+  void load_connection(uint32_t key, uint32_t into);
+
+  template <typename Value>
+  void require_equal(uint32_t loaded, Value value) {
+    require_bytes(loaded, &value, sizeof value);
+  }
+  void require_bytes(uint32_t loaded, const void* bytes, uint32_t size);  // Of the start of what was loaded.
+  void require_in_set(uint32_t first_loaded, const char* set);
+
+  void mark_connection(uint32_t from);
+
+  // Appends the rule to its chain. `verdict` is NF_ACCEPT or NF_DROP.
+  void conclude(uint32_t verdict);
+
+ private:
+  nftnl_expr* add(const char* kind);
+
+  Transaction& transaction_;
+  std::unique_ptr<nftnl_rule, FreeWith<nftnl_rule_free>> rule_;
+};
+
+}  // namespace postern

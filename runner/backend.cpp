@@ -1,0 +1,26 @@
+#include "runner/backend.hpp"
+
+#include "runner/bwrap/launcher.hpp"
+#include "runner/docker/launcher.hpp"
+#include "runner/kubernetes/launcher.hpp"
+#include "runner/oci/launcher.hpp"
+
+namespace postern {
+
+Limiters find_limiters(const HostSettings& host) {
+  return takes_image(runtime_of(host)) ? Limiters{} : find_limiters(host.facilities);
+}
+
+Backend::Backend(const HostSettings& host, const Limiters& limiters, const std::optional<EgressSettings>& egress)
+    : proxy_(egress ? std::make_unique<ProxyProcess>(egress->proxy, egress->shared, egress->audit) : nullptr) {
+  const RuntimeKind kind = runtime_of(host);
+  if (!takes_image(kind)) facilities_.emplace(host.facilities, limiters, proxy());
+  switch (kind) {
+    case RuntimeKind::bwrap: launcher_ = std::make_unique<BwrapLauncher>(*facilities_, host.bwrap); break;
+    case RuntimeKind::runsc: launcher_ = std::make_unique<OciLauncher>(*facilities_, host); break;
+    case RuntimeKind::docker: launcher_ = std::make_unique<DockerLauncher>(host, proxy()); break;
+    case RuntimeKind::kubernetes: launcher_ = std::make_unique<KubernetesLauncher>(host, egress); break;
+  }
+}
+
+}  // namespace postern

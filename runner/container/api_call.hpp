@@ -1,0 +1,61 @@
+#pragma once
+
+#include <boost/json/value.hpp>
+#include <optional>
+#include <string>
+
+#include "proxy/http/body.hpp"
+#include "runner/container/multiplexer.hpp"
+#include "runner/container/tls.hpp"
+
+namespace postern {
+
+struct ApiRequest {
+  std::string method;
+  std::string target;
+  std::string body{};
+  std::string fields{};  // Whole lines.
+  std::string content_type = "application/json";
+};
+
+// One HTTP request to an engine's API, on a connection of its own. A connection that fails throws a SystemError.
+class ApiCall {
+ public:
+  static constexpr std::chrono::seconds answer_time{70};  // Kubernetes itself gives up after 60.
+  static constexpr size_t max_body_bytes = size_t{16} << 20;
+
+  // Returns once the response's head has come.
+  ApiCall(Fd socket, std::optional<Tls> tls, const std::string& host, const ApiRequest& request);
+
+  const Head& head() const { return head_; }
+  int status() const { return head_.status; }
+
+  // Appends what comes of the body before the deadline. False at its end, or where it breaks off.
+  bool read(std::string& content, Deadline deadline);
+
+  // The whole body. Null if it is empty, and a string if it is not JSON.
+  boost::json::value json();
+
+  // The connection, after a 101.
+  Wire into_wire() &&;
+
+ private:
+  bool receive(Deadline deadline);
+
+  Fd socket_;
+  std::optional<Tls> tls_;
+  std::string buffer_;
+  Head head_;
+  std::optional<BodyDecoder> body_;
+};
+
+// Text as a part of a URL.
+std::string percent_encoded(std::string_view text);
+
+// What a JSON pointer such as "/status/phase" leads to. Null, "", 0 or nothing where it leads nowhere.
+const boost::json::value& value_at(const boost::json::value& root, std::string_view pointer);
+std::string text_at(const boost::json::value& root, std::string_view pointer);
+uint64_t number_at(const boost::json::value& root, std::string_view pointer);
+const boost::json::array& list_at(const boost::json::value& root, std::string_view pointer);
+
+}  // namespace postern

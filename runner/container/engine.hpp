@@ -1,0 +1,67 @@
+#pragma once
+
+#include <mutex>
+#include <string>
+
+#include "base/channel.hpp"
+#include "base/process.hpp"
+
+namespace postern {
+
+enum class Fate { unknown, killed, out_of_memory };
+
+// What keeps containers: Docker, or a cluster. Any thread may call it.
+class ContainerEngine {
+ public:
+  ContainerEngine() = default;
+  ContainerEngine(const ContainerEngine&) = delete;
+  ContainerEngine& operator=(const ContainerEngine&) = delete;
+  virtual ~ContainerEngine() = default;
+
+  // Of one that has ended, or is ending.
+  virtual Fate fate_of(const std::string& name) = 0;
+
+  // Does nothing if it is not there. If it `may_be_running`, returns once it is not. Throws on failure.
+  virtual void remove(const std::string& name, bool may_be_running) = 0;
+};
+
+// A process that outlives ours, however that ends, just long enough to remove the containers that we have left.
+class Janitor {
+ public:
+  // Call it before starting any thread.
+  explicit Janitor(ContainerEngine& engine);
+  Janitor(const Janitor&) = delete;
+  Janitor& operator=(const Janitor&) = delete;
+  ~Janitor();
+
+  ContainerEngine& engine() { return engine_; }
+  bool tell(const char* news, const std::string& name);
+
+ private:
+  ContainerEngine& engine_;
+  std::mutex turn_;
+  Channel channel_{Fd{}};
+  Child process_;
+};
+
+// A name for a container, and the duty to remove it. Take it before the container is asked for.
+class OwnedContainer {
+ public:
+  explicit OwnedContainer(Janitor& janitor);
+  OwnedContainer(OwnedContainer&& other) noexcept
+      : janitor_(std::exchange(other.janitor_, nullptr)), name_(std::move(other.name_)) {}
+  OwnedContainer& operator=(OwnedContainer&&) = delete;
+  ~OwnedContainer();
+
+  const std::string& name() const { return name_; }
+  Fate fate() const { return janitor_->engine().fate_of(name_); }
+
+  // Throws on failure. The janitor tries again.
+  void remove(bool may_be_running);
+
+ private:
+  Janitor* janitor_;
+  std::string name_;
+};
+
+}  // namespace postern

@@ -1,0 +1,32 @@
+#pragma once
+
+#include "allowlist/grant.hpp"
+#include "runner/host.hpp"
+#include "runner/kubernetes/api.hpp"
+#include "runner/kubernetes/fence_check.hpp"
+#include "runner/launcher.hpp"
+
+namespace postern {
+
+// Runs each in a Pod of its own, behind the cluster's NetworkPolicies and its shared proxy.
+class KubernetesLauncher final : public Launcher {
+ public:
+  // Call it before starting any thread. Of `egress` it takes only the rules.
+  KubernetesLauncher(const HostSettings& host, const std::optional<EgressSettings>& egress);
+
+ private:
+  std::unique_ptr<Sandbox> build(const RunSpec& spec) override;
+  Landmarks find_landmarks(NetworkMode network);
+  Grant plan_grant(const RunSpec& spec) const;
+  std::string create(boost::json::value pod);
+  boost::json::value await_start(const std::string& name);
+
+  HostSettings host_;
+  ListSettings lists_;
+  std::vector<std::string> shared_rules_;
+  boost::json::value template_;
+  ClusterApi api_;
+  Janitor janitor_{api_};
+};
+
+}  // namespace postern
