@@ -52,4 +52,8 @@ postern = executable('postern', 'tools/main.cpp',
   dependencies: tools,
   install: true)
 
+custom_target(output: 'postern.1', command: [find_program('tools/man-page'), postern], capture: true,
+  install: true, install_dir: get_option('mandir') / 'man1')
+install_subdir('docs', strip_directory: true, install_dir: get_option('datadir') / 'doc/postern')
+
 subdir('tests')

@@ -2,3 +2,14 @@ conf_folder = meson.current_source_dir()
 
 # Built into the program, so that it needs no files beside it.
 presets = ['cargo', 'dockerhub', 'github', 'gitlab', 'go', 'huggingface', 'maven', 'pypi']
+
+shared_folder = get_option('datadir') / 'postern'
+install_data('allowlist.txt', 'openapi.json', 'proxy.toml', 'seccomp.policy', 'supervisor.toml', 'worker.toml',
+  install_dir: shared_folder)
+foreach folder : ['apparmor', 'compose', 'kubernetes', 'presets', 'schemas']
+  install_subdir(folder, install_dir: shared_folder)
+endforeach
+install_data('systemd/postern-supervisor.service', 'systemd/postern-worker.service', install_dir: get_option('unit_folder'))
+install_data('systemd/sysusers.conf', rename: 'postern.conf', install_dir: 'lib/sysusers.d')
+install_data('systemd/tmpfiles.conf', rename: 'postern.conf', install_dir: 'lib/tmpfiles.d')
+install_data('completion/postern.bash', rename: 'postern', install_dir: get_option('datadir') / 'bash-completion/completions')
