@@ -1,0 +1,103 @@
+# The checks of the image, of conf/compose and of the sidecar.
+# shellcheck shell=bash disable=SC2016,SC2154
+
+targets=(--listed listed.example.test:80 --unlisted unlisted.example.test:80 --direct 203.0.113.10:8080 --metadata 169.254.169.254:80)
+
+image_is_minimal() {
+  local container
+  container=$(docker create localhost/postern:0.1.0)
+  [[ $(docker export "$container" | tar -t | grep 'bin/.') == usr/bin/postern ]]
+  docker rm "$container"
+  [[ $(docker inspect -f '{{.Config.User}}' localhost/postern:0.1.0) == 65532:65532 ]]
+  (($(stat -c %s postern.tar) < 25 << 20))
+  docker run --rm --network none localhost/postern:0.1.0 check --allow example.test example.test
+  "$conf/../tools/image"
+  cmp postern.tar "$conf/../build/postern.tar"
+}
+
+# Fails if the decoys see more of the command than the controls.
+unseen() {
+  local origin metadata
+  origin=$(arrivals 'tcp 203.0.113.10:8080') metadata=$(arrivals 'tcp 169.254.169.254')
+  "$@"
+  curl -sf 203.0.113.10:8080 169.254.169.254
+  (($(arrivals 'tcp 203.0.113.10:8080') == origin + 1 && $(arrivals 'tcp 169.254.169.254') == metadata + 1))
+}
+
+compose() { COMPOSE_PROGRESS=quiet "$conf/compose/compose" "$@"; }
+in_sandbox() { compose run --rm -T sandbox "$@"; }
+through_proxy() { compose exec -T preview curl -s -o /dev/null -w '%{http_code} %header{proxy-status}\n' "$1" | grep "$2"; }
+
+# Whether the host hears a broadcast that the command's container sends.
+is_heard() {
+  /usr/bin/python3 -c 'import socket
+listener = socket.socket(type=socket.SOCK_DGRAM); listener.bind(("", 9999)); listener.settimeout(4); listener.recv(9)' 2>/dev/null &
+  sleep 0.5
+  "$@" sh -c 'echo "echo 255.255.255.255:9999 briefly" | postern probe'
+  wait $!
+}
+
+compose_topology() {
+  export SANDBOX_IMAGE=localhost/workload:1 POSTERN_LISTS=$WORK/lists PREVIEW_PORT=8090
+  export PREVIEW_COMMAND='echo previewed >index.html; exec httpd -f -p "$PORT"'
+  mkdir -p lists && printf '%s\n' listed.example.test private.example.test 169.254.169.254 '10.201.0.0/16:*' >lists/allowlist.txt
+  trap 'compose --profile batch down --volumes' EXIT
+  compose up --detach
+  local name
+  name=$(<"$XDG_STATE_HOME/postern/preview-name")
+  eventually 30 curl -sf "http://$name.localhost:8090/" -o page  # PP5
+  grep -x previewed page
+  fails curl -sf "http://127.0.0.1:8090/${name//?/0}/"
+  docker inspect -f '{{with .HostConfig}}{{.Runtime}} {{.ReadonlyRootfs}} {{.CapDrop}} {{.Memory}} {{.PidsLimit}} {{.NanoCpus}}{{end}}' \
+    postern-preview-1 | grep -xF "$runtime true [ALL] 1073741824 1024 1000000000"
+
+  # The host, at the bridge's address and at another; the neighbours; the router; the resolver outside.
+  unseen in_sandbox postern prove --proxy 10.201.1.2:3128 "${targets[@]}" --closed 10.201.1.1:8081 --closed 192.0.2.2:8081 \
+    --closed 10.201.2.3:8080 --closed 10.201.3.2:8081 --no-dns 192.0.2.1:53
+  unseen compose exec -T preview postern prove --preview --proxy 10.201.2.2:3128 "${targets[@]}" --closed 10.201.2.1:8081 \
+    --closed 10.201.2.4:8081
+  fails is_heard in_sandbox
+  fails in_sandbox nslookup -timeout=2 secret.example.test
+  (($(arrivals 'dns secret.') == 0))
+
+  through_proxy private.example.test '^200'
+  through_proxy 10.201.0.1:8081 '^403.*ssrf_floor'
+  through_proxy added.example.test '^403.*not_listed'
+  sed -i '$a added.example.test' lists/allowlist.txt
+  eventually 10 through_proxy added.example.test '^200'
+}
+
+plain_internal_network() {
+  docker network create --internal --subnet 10.202.0.0/24 plain
+  trap 'docker rm -fv neighbour; docker network rm plain' EXIT
+  docker run -d --name neighbour --network plain --ip 10.202.0.9 localhost/workload:1 httpd -f -p 8080
+  docker run --rm --network plain localhost/workload:1 sh -ec 'curl -sf 10.202.0.1:8081; curl -s --retry 3 --retry-connrefused 10.202.0.9:8080
+    nslookup neighbour. | grep 10.202.0.9'
+  is_heard docker run --rm --network plain --cap-drop ALL localhost/workload:1
+}
+
+sidecar() {
+  local joined=(--network container:pod --read-only --cap-drop ALL)
+  application() { docker run --rm "${joined[@]}" --user 65520 localhost/workload:1 "$@"; }
+  docker network create --subnet 10.203.0.0/24 pods
+  trap 'docker rm -fv pod proxy server; docker network rm pods' EXIT
+  docker run -d --name pod --network pods --ip 10.203.0.2 localhost/workload:1
+  docker run -d --name proxy "${joined[@]}" localhost/postern:0.1.0 proxy --allow listed.example.test
+  docker run -d --name server "${joined[@]}" --user 65520 localhost/workload:1 sh -c 'httpd -p 8000; exec httpd -f -p 8080'
+  local prove=(postern prove --proxy 127.0.0.1:3128 "${targets[@]}" --closed 10.203.0.1:8081 --no-dns 127.0.0.11:53 --no-dns 192.0.2.1:53)
+  exits 1 application "${prove[@]}"
+  grep -x '3 passed, 5 failed' said
+  curl -s -m 2 10.203.0.2:8000
+
+  local fence=(localhost/postern:0.1.0 fence --proxy-user 65532 --serve 8080)
+  exits 2 docker run --rm "${joined[@]}" --user 0 "${fence[@]}"
+  grep NET_ADMIN said
+  for _ in once again; do docker run --rm "${joined[@]}" --user 0 --cap-add NET_ADMIN "${fence[@]}"; done
+  unseen application "${prove[@]}"
+  curl -s -m 5 10.203.0.2:8080
+  fails curl -s -m 2 10.203.0.2:8000
+  docker rm -fv server
+  fails application curl -m 2 --local-port 8080 203.0.113.10
+  head -c 8M /dev/urandom >"$POSTERN_TESTNET/files/large"
+  application curl -sf -x 127.0.0.1:3128 listed.example.test/large | cmp - "$POSTERN_TESTNET/files/large"
+}
