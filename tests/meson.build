@@ -1,6 +1,7 @@
 # Built only by tools/test, and without optimisation, which would take longer than it saves.
 quick = {'build_by_default': false, 'override_options': ['optimization=0'], 'cpp_args': ['-U_FORTIFY_SOURCE', '-DDOCTEST_CONFIG_SUPER_FAST_ASSERTS']}
-doctest = dependency('doctest', required: false, disabler: true)
+# Debian 13 has no pkg-config file for it.
+doctest = get_option('tests') and compiler.has_header('doctest/doctest.h') ? declare_dependency() : disabler()
 
 support = declare_dependency(
   link_with: static_library('support', 'support/doctest.cpp', 'support/programs.cpp', 'support/support.cpp', 'support/wire.cpp',

@@ -65,7 +65,7 @@ class NoSandbox final : public Sandbox {
 };
 
 struct NoLauncher final : Launcher {
-  std::unique_ptr<Sandbox> launch(const RunSpec& spec) override { return std::make_unique<NoSandbox>(spec); }
+  std::unique_ptr<Sandbox> build(const RunSpec& spec) override { return std::make_unique<NoSandbox>(spec); }
 };
 
 }  // namespace
