@@ -14,14 +14,13 @@ compiler = meson.get_compiler('cpp')
 add_project_arguments(
   '-Wshadow', '-Wconversion', '-Wno-sign-conversion', '-Wimplicit-fallthrough',
   '-fstack-protector-strong', '-D_GLIBCXX_ASSERTIONS', '-ffunction-sections', '-fdata-sections',
-  '-DBOOST_ASIO_SEPARATE_COMPILATION', '-DBOOST_ASIO_NO_DEPRECATED',
   language: 'cpp')
 if get_option('optimization') not in ['0', 'plain']
   add_project_arguments('-U_FORTIFY_SOURCE', '-D_FORTIFY_SOURCE=2', language: 'cpp')
 endif
-# GCC 12 sees overlaps in std::string and mismatches in Asio's frame allocator that are not there.
+# GCC 12 sees overlaps in std::string that are not there.
 if compiler.get_id() == 'gcc'
-  add_project_arguments('-Wno-restrict', '-Wno-mismatched-new-delete', language: 'cpp')
+  add_project_arguments('-Wno-restrict', language: 'cpp')
 endif
 add_project_link_arguments('-Wl,-z,relro,-z,now', '-Wl,--gc-sections', language: 'cpp')
 

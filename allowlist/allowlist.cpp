@@ -5,6 +5,7 @@
 
 #include <algorithm>
 #include <boost/unordered/unordered_flat_map.hpp>
+#include <boost/unordered/unordered_flat_set.hpp>
 #include <deque>
 #include <memory_resource>
 #include <set>
@@ -16,14 +17,31 @@ namespace postern {
 namespace {
 
 // Rules for the same host or range form a chain, in the order that they were written.
+// A list may have millions, so they are kept small.
 struct Entry {
-  std::string_view text;
+  const char* bytes;  // The text, and then the name if the text spells it otherwise.
   const Ports* ports;
   Entry* next;
   uint32_t line;
   uint32_t source;
+  uint16_t text_size;
+  uint16_t name_at;
+  uint8_t name_size;
   Rule::Kind kind;
   bool exception;
+
+  std::string_view text() const { return {bytes, text_size}; }
+};
+static_assert(Rule::max_bytes <= UINT16_MAX);
+
+// The first entry of a chain stands for its name.
+struct ByName {
+  using is_transparent = void;
+
+  static std::string_view name_of(std::string_view name) { return name; }
+  static std::string_view name_of(const Entry* entry) { return {entry->bytes + entry->name_at, entry->name_size}; }
+  size_t operator()(const auto& key) const { return std::hash<std::string_view>{}(name_of(key)); }
+  bool operator()(const auto& one, const auto& other) const { return name_of(one) == name_of(other); }
 };
 
 struct CidrHash {
@@ -57,12 +75,6 @@ struct Tally {
   }
 };
 
-template <typename Map, typename Key>
-const Entry* chain_of(const Map& map, const Key& key) {
-  const auto found = map.find(key);
-  return found == map.end() ? nullptr : found->second;
-}
-
 std::unique_ptr<RE2> compile(const std::string& pattern) {
   RE2::Options options;
   options.set_log_errors(false);
@@ -85,16 +97,26 @@ struct Allowlist::Index {
   std::vector<std::string> sources;
   std::deque<Entry> entries;
 
-  boost::unordered_flat_map<std::string_view, Entry*, std::hash<std::string_view>> names;
+  boost::unordered_flat_set<Entry*, ByName, ByName> names;
   boost::unordered_flat_map<Cidr, Entry*, CidrHash> ranges;
   std::set<unsigned, std::greater<>> prefix_lengths;
   std::vector<std::pair<std::unique_ptr<RE2>, Entry*>> patterns;
   Entry* any = nullptr;
 
-  std::string_view keep(std::string_view text) {
-    char* copy = static_cast<char*>(texts.allocate(text.size(), 1));
+  void keep_text(Entry& entry, std::string_view text, std::string_view name) {
+    const size_t name_at = std::min(text.find(name), text.size());
+    char* copy = static_cast<char*>(texts.allocate(std::max(text.size(), name_at + name.size()), 1));
     std::ranges::copy(text, copy);
-    return {copy, text.size()};
+    std::ranges::copy(name, copy + name_at);
+    entry.bytes = copy;
+    entry.text_size = static_cast<uint16_t>(text.size());
+    entry.name_at = static_cast<uint16_t>(name_at);
+    entry.name_size = static_cast<uint8_t>(name.size());
+  }
+
+  const Entry* chain_of(std::string_view name) const {
+    const auto found = names.find(name);
+    return found == names.end() ? nullptr : *found;
   }
 
   const Ports* ports_of(const Rule& rule) {
@@ -102,30 +124,29 @@ struct Allowlist::Index {
     return &*port_sets.insert(rule.ports.value_or(Ports::all())).first;
   }
 
-  // The start of the chain that `rule` belongs on. `text` outlives the index.
-  Entry*& chain_for(const Rule& rule, std::string_view text) {
+  // The start of the chain that `rule` belongs on. If there was none, that is now `entry`.
+  Entry* chain_for(const Rule& rule, Entry* entry) {
     switch (rule.kind) {
       case Rule::Kind::exact:
       case Rule::Kind::domain:
-      case Rule::Kind::subdomains: {
-        const size_t within = text.find(rule.name);
-        return names[within == std::string_view::npos ? keep(rule.name) : text.substr(within, rule.name.size())];
-      }
-      case Rule::Kind::range: prefix_lengths.insert(rule.range.bits()); return ranges[rule.range];
+      case Rule::Kind::subdomains: return *names.insert(entry).first;
+      case Rule::Kind::range:
+        prefix_lengths.insert(rule.range.bits());
+        return ranges.try_emplace(rule.range, entry).first->second;
       case Rule::Kind::pattern:
         if (patterns.size() == max_patterns) throw Error(fmt::format("more than {} patterns", max_patterns));
-        return patterns.emplace_back(compile(rule.name), nullptr).second;
-      case Rule::Kind::any: return any;
+        return patterns.emplace_back(compile(rule.name), entry).second;
+      case Rule::Kind::any: return any = any != nullptr ? any : entry;
       case Rule::Kind::preset: break;
     }
     throw Error("a preset cannot be used here");
   }
 
   void count_name(std::string_view name, Tally& tally) const {
-    tally.count_chain(chain_of(names, name), [](const Entry& e) { return e.kind != Rule::Kind::subdomains; });
+    tally.count_chain(chain_of(name), [](const Entry& e) { return e.kind != Rule::Kind::subdomains; });
     std::string_view parent = name;
     for (take_until(parent, '.'); !parent.empty(); take_until(parent, '.')) {
-      tally.count_chain(chain_of(names, parent), [](const Entry& e) { return e.kind != Rule::Kind::exact; });
+      tally.count_chain(chain_of(parent), [](const Entry& e) { return e.kind != Rule::Kind::exact; });
     }
     for (const auto& [pattern, entry] : patterns) {
       if (tally.allow != nullptr && !entry->exception) continue;
@@ -136,13 +157,14 @@ struct Allowlist::Index {
   void count_address(const Address& address, bool only_exceptions, Tally& tally) const {
     for (const unsigned bits : prefix_lengths) {
       if (bits > address.octets().size() * 8) continue;
-      tally.count_chain(chain_of(ranges, Cidr{address, bits}),
-                        [&](const Entry& e) { return e.exception || !only_exceptions; });
+      const auto found = ranges.find(Cidr{address, bits});
+      if (found != ranges.end())
+        tally.count_chain(found->second, [&](const Entry& e) { return e.exception || !only_exceptions; });
     }
   }
 
   Verdict verdict(Reason reason, const Entry& entry) const {
-    return {reason, fmt::format("{}:{}", sources[entry.source], entry.line), std::string(entry.text)};
+    return {reason, fmt::format("{}:{}", sources[entry.source], entry.line), std::string(entry.text())};
   }
 };
 
@@ -158,20 +180,22 @@ void Allowlist::reserve(size_t count) { index_->names.reserve(index_->names.size
 void Allowlist::add(const Rule& rule, std::string_view text, std::string_view source, uint32_t line) {
   Index& index = *index_;
   if (size() == max_rules) throw Error(fmt::format("more than {} rules", max_rules));
-  const std::string_view kept = index.keep(text);
-  const Ports* ports = index.ports_of(rule);
+  if (text.size() > Rule::max_bytes) throw Error(fmt::format("a rule is longer than {} bytes", Rule::max_bytes));
+  if (index.sources.empty() || index.sources.back() != source) index.sources.emplace_back(source);
+  const auto source_number = static_cast<uint32_t>(index.sources.size() - 1);
+  Entry& entry = index.entries.emplace_back(
+      Entry{nullptr, index.ports_of(rule), nullptr, line, source_number, 0, 0, 0, rule.kind, rule.exception});
+  index.keep_text(entry, text, rule.kind == Rule::Kind::pattern ? std::string_view{} : rule.name);
 
-  Entry** link = &index.chain_for(rule, kept);
-  for (size_t length = 1; *link != nullptr; link = &(*link)->next, ++length) {
-    const Entry& earlier = **link;
-    if (earlier.kind == rule.kind && earlier.exception == rule.exception && earlier.ports == ports) return;
+  Entry* earlier = index.chain_for(rule, &entry);
+  for (size_t length = 1; earlier != &entry; earlier = earlier->next, ++length) {
+    if (earlier->kind == rule.kind && earlier->exception == rule.exception && earlier->ports == entry.ports)
+      return index.entries.pop_back();
     if (length == max_rules_per_host) {
       throw Error(fmt::format("more than {} rules for one host; join their ports, like :443,8000-8100", length));
     }
+    if (earlier->next == nullptr) earlier->next = &entry;
   }
-  if (index.sources.empty() || index.sources.back() != source) index.sources.emplace_back(source);
-  const auto source_number = static_cast<uint32_t>(index.sources.size() - 1);
-  *link = &index.entries.emplace_back(Entry{kept, ports, nullptr, line, source_number, rule.kind, rule.exception});
 }
 
 Verdict Allowlist::match(const Target& target) const {
@@ -196,7 +220,7 @@ size_t Allowlist::size() const { return index_->entries.size(); }
 std::vector<std::string> Allowlist::rules() const {
   std::vector<std::string> texts;
   texts.reserve(size());
-  for (const Entry& entry : index_->entries) texts.emplace_back(entry.text);
+  for (const Entry& entry : index_->entries) texts.emplace_back(entry.text());
   return texts;
 }
 

@@ -17,8 +17,6 @@ using namespace std::string_view_literals;
 constexpr std::string_view utf8_mark = "\xEF\xBB\xBF";
 constexpr std::string_view hex_digits = "0123456789abcdef";
 
-constexpr char lower_letter(char c) { return c >= 'A' && c <= 'Z' ? static_cast<char>(c + ('a' - 'A')) : c; }
-
 // The name of the encoding, if it is not UTF-8. Without a mark, a zero byte gives UTF-16 away.
 const char* wide_encoding(std::string_view bytes) {
   if (bytes.starts_with("\xFF\xFE\0\0"sv)) return "UTF-32LE";
@@ -133,10 +131,6 @@ std::string lower(std::string_view text) {
   return lowered;
 }
 
-bool equal_ignoring_case(std::string_view left, std::string_view right) {
-  return std::ranges::equal(left, right, [](char a, char b) { return lower_letter(a) == lower_letter(b); });
-}
-
 bool is_identifier(std::string_view text) {
   const auto fits = [](char c) { return is_alphanumeric(c) || c == '-' || c == '_' || c == '.'; };
   return !text.empty() && text.size() <= 64 && is_alphanumeric(text.front()) && std::ranges::all_of(text, fits);
@@ -172,8 +166,16 @@ std::string random_id() {
 }
 
 std::string json_string(std::string_view text) {
-  std::string json = "\"";
-  while (!text.empty()) {
+  std::string json;
+  append_json_string(json, text);
+  return json;
+}
+
+void append_json_string(std::string& json, std::string_view text) {
+  const auto is_plain = [](char c) { return c >= ' ' && c <= '~' && c != '"' && c != '\\'; };
+  const auto plain = static_cast<size_t>(std::ranges::find_if_not(text, is_plain) - text.begin());
+  (json += '"') += text.substr(0, plain);
+  for (text.remove_prefix(plain); !text.empty();) {
     const char c = text.front();
     const size_t length = utf8_length(text);
     if (length == 0) {
@@ -187,7 +189,7 @@ std::string json_string(std::string_view text) {
     }
     text.remove_prefix(std::max<size_t>(length, 1));
   }
-  return json + '"';
+  json += '"';
 }
 
 std::string percent_decoded(std::string_view text) {

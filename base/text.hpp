@@ -24,7 +24,14 @@ std::string join(const std::vector<std::string>& pieces, std::string_view separa
 
 // Case, for ASCII letters only.
 std::string lower(std::string_view text);
-bool equal_ignoring_case(std::string_view left, std::string_view right);
+constexpr char lower_letter(char c) { return c >= 'A' && c <= 'Z' ? static_cast<char>(c - 'A' + 'a') : c; }
+constexpr bool equal_ignoring_case(std::string_view left, std::string_view right) {
+  if (left.size() != right.size()) return false;
+  for (size_t i = 0; i < left.size(); ++i) {
+    if (lower_letter(left[i]) != lower_letter(right[i])) return false;
+  }
+  return true;
+}
 
 constexpr bool is_digit(char c) { return c >= '0' && c <= '9'; }
 constexpr bool is_alphanumeric(char c) { return is_digit(c) || (c >= 'a' && c <= 'z') || (c >= 'A' && c <= 'Z'); }
@@ -48,6 +55,7 @@ std::string random_id();
 
 // `text` as a JSON string, quotes included. Bytes that are not UTF-8 become U+FFFD.
 std::string json_string(std::string_view text);
+void append_json_string(std::string& json, std::string_view text);
 
 // The whole of `text` as a number: no sign, no space, no overflow.
 template <typename Number>

@@ -3,6 +3,7 @@
 #include <arpa/inet.h>
 
 #include <algorithm>
+#include <charconv>
 #include <initializer_list>
 
 #include "base/text.hpp"
@@ -34,8 +35,6 @@ Address Address::from_octets(std::span<const uint8_t> octets) {
   return Address{bytes};
 }
 
-bool Address::is_v4() const { return starts_with(bytes_, {0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0xFF, 0xFF}); }
-
 bool Address::is_unspecified() const {
   return std::ranges::all_of(octets(), [](uint8_t octet) { return octet == 0; });
 }
@@ -44,7 +43,13 @@ std::span<const uint8_t> Address::octets() const { return std::span{bytes_}.subs
 
 std::string Address::text() const {
   std::array<char, INET6_ADDRSTRLEN> buffer{};
-  return ::inet_ntop(is_v4() ? AF_INET : AF_INET6, octets().data(), buffer.data(), buffer.size());
+  if (!is_v4()) return ::inet_ntop(AF_INET6, bytes_.data(), buffer.data(), buffer.size());
+  char* end = buffer.data();  // inet_ntop would use sprintf, and this is in every audit record twice.
+  for (const uint8_t octet : octets()) {
+    end = std::to_chars(end, end + 3, octet).ptr;
+    *end++ = '.';
+  }
+  return {buffer.data(), end - 1};
 }
 
 std::optional<Address> Address::embedded_v4() const {

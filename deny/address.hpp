@@ -3,6 +3,7 @@
 #include <array>
 #include <compare>
 #include <cstdint>
+#include <cstring>
 #include <optional>
 #include <span>
 #include <string>
@@ -21,7 +22,7 @@ class Address {
   static Address v4(uint32_t number);
   static Address from_octets(std::span<const uint8_t> octets);  // Four or sixteen, in network order.
 
-  bool is_v4() const;
+  bool is_v4() const { return std::memcmp(bytes_.data(), "\0\0\0\0\0\0\0\0\0\0\xFF\xFF", 12) == 0; }
   bool is_unspecified() const;
   const Bytes& bytes() const { return bytes_; }  // IPv4 in its mapped form.
   std::span<const uint8_t> octets() const;       // Four or sixteen, in network order.

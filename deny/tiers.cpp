@@ -40,7 +40,7 @@ Address judged_form(const Address& address) { return address.embedded_v4().value
 
 // What the operator wrote may name either form.
 bool holds_either_form(const std::vector<Cidr>& ranges, const Address& address) {
-  return any_contains(ranges, address) || any_contains(ranges, judged_form(address));
+  return any_contains(ranges, address) || (!address.is_v4() && any_contains(ranges, judged_form(address)));
 }
 
 bool is_own(const Tiers& tiers, const Address& address) {

@@ -53,13 +53,9 @@ Reason Access::identify(Caller& caller, std::optional<std::string_view> proxy_au
     return Reason::listed;
   const std::string run = caller.run();
   const std::string key = run.empty() ? '@' + caller.address.text() : run;
-  if (budgets_.size() >= max_budgets && !budgets_.contains(key)) return Reason::overloaded;
-  std::shared_ptr<Usage>& usage = budgets_[key];
-  if (!usage) usage = std::make_shared<Usage>();
-  usage->keep_until =
-      std::max<WallTime>(usage->keep_until, caller.grant ? caller.grant->grant.expires : now + budget_memory);
-  caller.usage = usage;
-  if (caller.link) caller.link->usage = usage;
+  caller.usage = caller.link ? caller.link->usage
+                             : budgets_.find(key, caller.grant ? caller.grant->grant.expires : now + budget_memory);
+  if (!caller.usage) return Reason::overloaded;
   return spend(caller, Flow::up, 0) ? Reason::listed : Reason::over_budget;
 }
 
@@ -91,12 +87,6 @@ bool Access::spend(const Caller& caller, Flow flow, size_t bytes) const {
   const auto fits = [](uint64_t used, const std::optional<uint64_t>& budget) { return !budget || used <= *budget; };
   return fits(usage.up, settings_.limits.upload_budget) && fits(usage.down, settings_.limits.download_budget) &&
          (!caller.grant || fits(usage.up + usage.down, caller.grant->grant.budget));
-}
-
-void Access::forget_old_budgets(WallTime now) {
-  std::erase_if(budgets_, [&](const auto& entry) {
-    return entry.second.use_count() == 1 && entry.second->keep_until <= now;
-  });
 }
 
 }  // namespace postern

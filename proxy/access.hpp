@@ -11,19 +11,11 @@
 
 #include "allowlist/grant.hpp"
 #include "allowlist/policy.hpp"
+#include "proxy/budgets.hpp"
 #include "proxy/settings.hpp"
 #include "proxy/traffic.hpp"
 
 namespace postern {
-
-using WallTime = std::chrono::system_clock::time_point;
-
-// The bytes that one run has moved, over all its connections.
-struct Usage {
-  uint64_t up = 0;
-  uint64_t down = 0;
-  WallTime keep_until;
-};
 
 // A sandbox that has a listener of its own. It is known by that, and needs no password.
 struct LinkedRun {
@@ -31,7 +23,7 @@ struct LinkedRun {
   std::shared_ptr<const Allowlist> rules;
   bool learning = false;
   TrafficCounter traffic;
-  std::shared_ptr<Usage> usage;  // Held, so that its budget lasts as long as the run.
+  std::shared_ptr<Usage> usage = std::make_shared<Usage>();
 };
 
 struct CheckedGrant {
@@ -59,15 +51,14 @@ struct Lists {
 
 enum class Flow { up, down };
 
-// Knows who may go where, now. It does no I/O.
+// Knows who may go where, now. It does no I/O. Each engine has a copy.
 class Access {
  public:
   static constexpr size_t max_cached_grant_rules = 200'000;
-  static constexpr size_t max_budgets = 1'000'000;
   static constexpr std::chrono::hours budget_memory{1};  // For a client with no grant to expire.
 
-  Access(const ProxySettings& settings, Lists lists)
-      : settings_(settings), tiers_(settings.tiers), lists_(std::move(lists)) {}
+  Access(const ProxySettings& settings, Lists lists, Budgets& budgets)
+      : settings_(settings), tiers_(settings.tiers), lists_(std::move(lists)), budgets_(budgets) {}
 
   const Lists& lists() const { return lists_; }
   void set_lists(Lists lists) { lists_ = std::move(lists); }
@@ -86,17 +77,15 @@ class Access {
   // Charges bytes that are about to be relayed. False if they would exceed a budget.
   bool spend(const Caller& caller, Flow flow, size_t bytes) const;
 
-  void forget_old_budgets(WallTime now);
-
  private:
   std::shared_ptr<const CheckedGrant> check_grant(const std::string& token);
 
   const ProxySettings& settings_;
   Tiers tiers_;
   Lists lists_;
+  Budgets& budgets_;
   std::unordered_map<std::string, std::shared_ptr<const CheckedGrant>> checked_grants_;
   size_t cached_grant_rules_ = 0;
-  std::unordered_map<std::string, std::shared_ptr<Usage>> budgets_;
 };
 
 }  // namespace postern

@@ -35,30 +35,33 @@ Task<void> serve_visitor(Stream& stream, std::function<Health()> health) {
 
 struct AdminServer::Visitor {
   Stream stream;
-  asio::steady_timer deadline;
+  Wakeup served;
+
+  Visitor(Loop& loop, Fd socket) : stream({loop, std::move(socket)}), served(loop) {}
+
+  static Task<void> dismiss_in_time(std::shared_ptr<Visitor> visitor) {
+    if (visitor->stream.is_open()) co_await visitor->served.wait(Clock::now() + visit_time);
+    visitor->stream.close();
+  }
 };
 
-AdminServer::AdminServer(asio::io_context& loop, Fd listener, std::function<Health()> health)
+AdminServer::AdminServer(Loop& loop, Fd listener, std::function<Health()> health)
     : loop_(loop),
       health_(std::move(health)),
       listener_(loop, std::move(listener),
                 [this](Fd socket, const Address& /*client*/) { accept(std::move(socket)); }) {}
 
 void AdminServer::accept(Fd socket) {
-  const auto dismiss = [](const std::weak_ptr<Visitor>& weak) {
-    if (const auto visitor = weak.lock()) visitor->stream.close();
-  };
   visitors_.remove_if([](const std::weak_ptr<Visitor>& visitor) { return visitor.expired(); });
   if (visitors_.size() == max_connections) {
-    dismiss(visitors_.front());
+    visitors_.front().lock()->stream.close();
     visitors_.pop_front();
   }
-  const auto visitor = std::make_shared<Visitor>(
-      Visitor{Stream{adopt(loop_, std::move(socket))}, asio::steady_timer{loop_, visit_time}});
+  const auto visitor = std::make_shared<Visitor>(loop_, std::move(socket));
   visitors_.push_back(visitor);
-  visitor->deadline.async_wait(
-      [dismiss, weak = visitors_.back()](boost::system::error_code /*error*/) { dismiss(weak); });
-  start_task(loop_, serve_visitor(visitor->stream, health_), [visitor](const std::exception_ptr& /*failure*/) {});
+  loop_.start(Visitor::dismiss_in_time(visitor), end_loop_on_failure);
+  loop_.start(serve_visitor(visitor->stream, health_),
+              [visitor](const std::exception_ptr& /*failure*/) { visitor->served.notify(); });
 }
 
 }  // namespace postern

@@ -21,13 +21,13 @@ class AdminServer {
   // Past this the oldest is closed, so that idle connections cannot lock the probes out.
   static constexpr size_t max_connections = 16;
 
-  AdminServer(asio::io_context& loop, Fd listener, std::function<Health()> health);
+  AdminServer(Loop& loop, Fd listener, std::function<Health()> health);
 
  private:
   struct Visitor;
   void accept(Fd socket);
 
-  asio::io_context& loop_;
+  Loop& loop_;
   std::function<Health()> health_;
   std::list<std::weak_ptr<Visitor>> visitors_;
   Listener listener_;

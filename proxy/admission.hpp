@@ -1,8 +1,10 @@
 #pragma once
 
+#include <atomic>
 #include <cstddef>
 #include <map>
 #include <memory>
+#include <mutex>
 #include <variant>
 
 #include "deny/address.hpp"
@@ -10,7 +12,7 @@
 
 namespace postern {
 
-// Counts client connections, overall and for each client address.
+// Counts client connections, overall and for each client address. Any thread may call it.
 //
 // The last sixteenth of the places is kept for clients that hold few, so that no one client can take
 // them all, however the two limits compare.
@@ -35,16 +37,18 @@ class Admission {
 
   size_t overall_;
   size_t per_client_;
-  size_t open_ = 0;
+  std::mutex mutex_;
+  std::atomic<size_t> open_ = 0;
   std::map<Address, size_t> held_;
 };
 
 // How the process's descriptors are shared out.
 struct DescriptorBudget {
   size_t connections;  // Two descriptors each.
-  size_t pooled;       // Idle upstream connections.
+  size_t pooled;       // Idle upstream connections, for each engine.
+  size_t pipes;        // For each engine. Two descriptors each.
   size_t turned_away;  // Connections over a limit, for as long as it takes to tell them so.
 };
-DescriptorBudget share_descriptors(size_t descriptor_limit);
+DescriptorBudget share_descriptors(size_t descriptor_limit, size_t engines);
 
 }  // namespace postern

@@ -2,7 +2,9 @@
 
 #include <fmt/format.h>
 
+#include <array>
 #include <ctime>
+#include <utility>
 
 #include "base/text.hpp"
 
@@ -13,23 +15,53 @@ int64_t milliseconds_since_epoch(std::chrono::system_clock::time_point time) {
   return std::chrono::duration_cast<std::chrono::milliseconds>(time.time_since_epoch()).count();
 }
 
-std::string string_or_null(std::string_view text) { return text.empty() ? "null" : json_string(text); }
+void append_number(std::string& out, uint64_t number) {
+  const fmt::format_int digits{number};
+  out.append(digits.data(), digits.size());
+}
 
-std::string as_json(const AuditRecord& record) {
+// The text up to the second stays the same for many records.
+void append_time(std::string& out, std::chrono::system_clock::time_point time) {
+  static thread_local time_t known_second = -1;
+  static thread_local std::array<char, 32> known_text{};
+  const int64_t total = milliseconds_since_epoch(time);
+  if (const time_t second = total / 1000; std::exchange(known_second, second) != second) {
+    tm utc{};
+    static_cast<void>(std::strftime(known_text.data(), known_text.size(), "%FT%T.", ::gmtime_r(&second, &utc)));
+  }
+  const fmt::format_int thousandths{1000 + total % 1000};
+  out.append(known_text.data()).append(thousandths.data() + 1, 3).push_back('Z');
+}
+
+void append_json(std::string& out, const AuditRecord& record) {
+  const auto add_text = [&](std::string_view key, std::string_view text) {
+    out += key;
+    text.empty() ? static_cast<void>(out += "null") : append_json_string(out, text);
+  };
+  const auto add_number = [&](std::string_view key, std::optional<uint64_t> number) {
+    out += key;
+    number ? append_number(out, *number) : static_cast<void>(out += "null");
+  };
   const bool refused = is_refusal(record.outcome);
-  std::string line = fmt::format(
-      R"({{"time":"{}","event":"{}","run":{},"client":"{}","method":{},"host":{},"port":{},"address":{},)"
-      R"("decision":"{}","reason":"{}","rule":{},"status":{},"bytesUp":{},"bytesDown":{},"durationMs":{})",
-      rfc3339(record.time), record.still_open ? "open" : "end", string_or_null(record.run), record.client.text(),
-      string_or_null(record.method), record.target ? json_string(record.target->host.text()) : "null",
-      record.target ? std::to_string(record.target->port) : "null",
-      record.address ? json_string(record.address->text()) : "null", refused ? "deny" : "allow",
-      token(refused ? record.outcome : Reason::listed), string_or_null(record.rule),
-      record.status == 0 ? "null" : std::to_string(record.status), record.bytes_up, record.bytes_down,
-      record.duration.count());
-  if (record.server_name) line += R"(,"serverName":)" + json_string(record.server_name->text());
-  if (!refused && record.outcome != Reason::listed) line += fmt::format(R"(,"error":"{}")", token(record.outcome));
-  return line + "}\n";
+  out += R"({"time":")";
+  append_time(out, record.time);
+  out += record.still_open ? R"(","event":"open")" : R"(","event":"end")";
+  add_text(R"(,"run":)", record.run);
+  add_text(R"(,"client":)", record.client.text());
+  add_text(R"(,"method":)", record.method);
+  add_text(R"(,"host":)", record.target ? std::string_view{record.target->host.text()} : "");
+  add_number(R"(,"port":)", record.target ? std::optional<uint64_t>{record.target->port} : std::nullopt);
+  add_text(R"(,"address":)", record.address ? record.address->text() : "");
+  add_text(R"(,"decision":)", refused ? "deny" : "allow");
+  add_text(R"(,"reason":)", token(refused ? record.outcome : Reason::listed));
+  add_text(R"(,"rule":)", record.rule);
+  add_number(R"(,"status":)", record.status != 0 ? std::optional<uint64_t>{record.status} : std::nullopt);
+  add_number(R"(,"bytesUp":)", record.bytes_up);
+  add_number(R"(,"bytesDown":)", record.bytes_down);
+  add_number(R"(,"durationMs":)", record.duration.count());
+  if (record.server_name) add_text(R"(,"serverName":)", record.server_name->text());
+  if (!refused && record.outcome != Reason::listed) add_text(R"(,"error":)", token(record.outcome));
+  out += "}\n";
 }
 
 // Squid's native format: time elapsed client code/status bytes method URL user hierarchy/peer type.
@@ -53,17 +85,14 @@ std::string as_squid(const AuditRecord& record) {
 }  // namespace
 
 std::string rfc3339(std::chrono::system_clock::time_point time) {
-  const int64_t total = milliseconds_since_epoch(time);
-  const time_t seconds = total / 1000;
-  tm utc{};
-  ::gmtime_r(&seconds, &utc);
-  return fmt::format("{}-{:02}-{:02}T{:02}:{:02}:{:02}.{:03}Z", utc.tm_year + 1900, utc.tm_mon + 1, utc.tm_mday,
-                     utc.tm_hour, utc.tm_min, utc.tm_sec, total % 1000);
+  std::string text;
+  append_time(text, time);
+  return text;
 }
 
-std::string format_record(const AuditRecord& record, AuditFormat format) {
-  if (format == AuditFormat::json) return as_json(record);
-  return record.still_open ? "" : as_squid(record);
+void append_record(std::string& out, const AuditRecord& record, AuditFormat format) {
+  if (format == AuditFormat::json) return append_json(out, record);
+  if (!record.still_open) out += as_squid(record);
 }
 
 std::string format_gap(uint64_t lost, AuditFormat format) {

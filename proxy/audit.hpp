@@ -29,8 +29,8 @@ struct AuditRecord {
   bool still_open = false;
 };
 
-// One line, with its line feed. Empty where the format has no way to say it.
-std::string format_record(const AuditRecord& record, AuditFormat format);
+// Appends one line, with its line feed, or nothing where the format has no way to say it.
+void append_record(std::string& out, const AuditRecord& record, AuditFormat format);
 
 // The line that stands in the log for records that could not be written.
 std::string format_gap(uint64_t lost, AuditFormat format);

@@ -40,8 +40,7 @@ int try_connect(int socket, const Vetted& upstream) {
 
 class Race {
  public:
-  Race(asio::io_context& loop, const std::vector<Vetted>& candidates)
-      : loop_(loop), waiting_(alternate_families(candidates)) {}
+  Race(Loop& loop, const std::vector<Vetted>& candidates) : loop_(loop), waiting_(alternate_families(candidates)) {}
 
   // Does all that can be done now. True once there is a winner, or can be none.
   bool advance() {
@@ -54,11 +53,7 @@ class Race {
   }
 
   void notify_on_progress(const std::shared_ptr<Wakeup>& wakeup) {
-    for (Attempt& attempt : attempts_) {
-      attempt.socket.async_wait(Descriptor::wait_write, [wakeup](boost::system::error_code error) {
-        if (!error) wakeup->notify();
-      });
-    }
+    for (Attempt& attempt : attempts_) attempt.socket.readiness().when_writable = wakeup.get();
   }
 
   Deadline next_start() const { return waiting_.empty() ? no_deadline : next_start_; }
@@ -75,15 +70,15 @@ class Race {
       result_.error = status;
       return;
     }
-    tune_socket(socket.get());
+    send_without_delay(socket.get());
     if (attempts_.size() == max_attempts_at_once) attempts_.pop_front();
-    attempts_.push_back({adopt(loop_, std::move(socket)), upstream});
+    attempts_.push_back({Descriptor{loop_, std::move(socket)}, upstream});
     next_start_ = Clock::now() + attempt_delay;
   }
 
   bool look_for_winner() {
     for (auto attempt = attempts_.begin(); attempt != attempts_.end();) {
-      const int status = try_connect(attempt->socket.native_handle(), attempt->upstream);
+      const int status = try_connect(attempt->socket.fd(), attempt->upstream);
       if (status == EINPROGRESS) {
         ++attempt;
         continue;
@@ -91,7 +86,7 @@ class Race {
       result_.address = attempt->upstream.endpoint().address;
       result_.error = status;
       if (status == 0) {
-        attempt->socket.cancel();
+        attempt->socket.readiness().when_writable = nullptr;
         result_.socket = std::move(attempt->socket);
         return true;
       }
@@ -101,7 +96,7 @@ class Race {
     return false;
   }
 
-  asio::io_context& loop_;
+  Loop& loop_;
   std::list<Vetted> waiting_;
   std::list<Attempt> attempts_;
   Deadline next_start_;
@@ -110,7 +105,7 @@ class Race {
 
 }  // namespace
 
-Task<Dialed> dial(asio::io_context& loop, std::vector<Vetted> candidates, std::shared_ptr<Wakeup> wakeup,
+Task<Dialed> dial(Loop& loop, std::vector<Vetted> candidates, std::shared_ptr<Wakeup> wakeup,
                   std::function<bool()> give_up) {
   Race race{loop, candidates};
   while (!give_up() && !race.advance()) {

@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "deny/tiers.hpp"
-#include "proxy/io/asio.hpp"
+#include "proxy/io/loop.hpp"
 
 namespace postern {
 
@@ -19,7 +19,7 @@ struct Dialed {
 // Connects to the first of `candidates` that answers. The families take turns, and a slow attempt gets
 // company after 250 ms (Happy Eyeballs, RFC 8305). This is the only place where the proxy connects.
 // To end it early, make `give_up` true and notify `wakeup`.
-Task<Dialed> dial(asio::io_context& loop, std::vector<Vetted> candidates, std::shared_ptr<Wakeup> wakeup,
+Task<Dialed> dial(Loop& loop, std::vector<Vetted> candidates, std::shared_ptr<Wakeup> wakeup,
                   std::function<bool()> give_up);
 
 }  // namespace postern

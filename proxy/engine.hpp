@@ -1,16 +1,16 @@
 #pragma once
 
+#include <atomic>
 #include <functional>
 #include <list>
 #include <memory>
-#include <optional>
-#include <string>
 
 #include "proxy/access.hpp"
 #include "proxy/admission.hpp"
 #include "proxy/audit.hpp"
 #include "proxy/dns/resolver.hpp"
-#include "proxy/io/asio.hpp"
+#include "proxy/io/loop.hpp"
+#include "proxy/io/pipes.hpp"
 #include "proxy/log_writer.hpp"
 #include "proxy/metrics.hpp"
 #include "proxy/pool.hpp"
@@ -19,31 +19,36 @@ namespace postern {
 
 class Session;
 
-struct AuditFile {
-  Fd file{};           // None for no log.
-  std::string path{};  // Where SIGHUP opens it again.
+// What all engines share. Any thread may call each part.
+struct Commons {
+  const ProxySettings& settings;
+  MessageLog& messages;
+  std::unique_ptr<LogWriter> audit;  // Null for no log.
+  DescriptorBudget descriptors;
+  Admission admission;
+  Admission turned_away;
+  Budgets budgets{};
+  Resolver* resolver = nullptr;
 };
 
-// What all connections share, and the event loop that they run on. Everything here belongs to that
-// loop's thread.
+// An event loop, and the connections on it. Everything here belongs to that loop's thread.
 class Engine {
  public:
   // How often deadlines are looked at. One sweep serves all connections, so none needs a timer.
   static constexpr std::chrono::milliseconds sweep_interval{200};
 
-  Engine(const ProxySettings& settings, Lists lists, AuditFile audit, MessageLog& messages);
+  Engine(Commons& commons, Access access);
   Engine(const Engine&) = delete;
   Engine& operator=(const Engine&) = delete;
 
-  // Runs the loop until `main` ends.
-  void run(Task<void> main);
+  // Connections that have been promised to it and have not ended. Any thread may use this.
+  std::atomic<size_t>& load() { return load_; }
 
-  // Takes over a client's connection.
+  // Takes over such a connection.
   void accept(Fd socket, Caller caller);
 
-  // Puts new lists in force all at once, and closes what they forbid.
-  void set_lists(Lists lists);
-
+  // Call it after a change to access(). It closes what that forbids.
+  void recheck_sessions();
   uint64_t policy_version() const { return policy_version_; }
 
   using Filter = std::function<bool(const Session&)>;
@@ -56,37 +61,31 @@ class Engine {
   bool is_draining() const { return draining_; }
 
   void write_audit(const AuditRecord& record);
-  void reopen_audit();
-  Metrics snapshot() const;
-
-  const ProxySettings& settings() const { return settings_; }
-  asio::io_context& loop() { return loop_; }
-  Access& access() { return access_; }
-  Resolver& resolver() { return resolver_; }
-  Pool& pool() { return pool_; }
-  Metrics& metrics() { return metrics_; }
   void report(const std::exception_ptr& failure);
 
- private:
-  Task<void> sweep();
-  Task<void> follow_own_addresses(Descriptor watch);
-  void recheck_sessions();
+  const ProxySettings& settings() const { return commons_.settings; }
+  Loop& loop() { return loop_; }
+  Access& access() { return access_; }
+  Resolver& resolver() const { return *commons_.resolver; }
+  Pool& pool() { return pool_; }
+  Pipes& pipes() { return pipes_; }
+  Counters& counters() { return counters_; }
 
-  const ProxySettings& settings_;
-  MessageLog& messages_;
-  std::optional<LogWriter> audit_;
-  DescriptorBudget descriptors_;
-  Admission admission_;
-  Admission turned_away_;
+ private:
+  void admit(Fd socket, Caller caller);
+  Task<void> sweep();
+
+  Commons& commons_;
   Access access_;
-  Metrics metrics_;
+  Counters counters_;
+  Pipes pipes_;
+  std::atomic<size_t> load_ = 0;
   bool draining_ = false;
   uint64_t policy_version_ = 0;
+  std::string line_;  // For an audit record, so that none needs an allocation.
 
-  asio::io_context loop_{1};  // What is above outlives the coroutines that this destroys.
-  Resolver resolver_;
+  Loop loop_;  // What is above outlives the coroutines that this destroys.
   Pool pool_;
-  Wakeup session_ended_{loop_};
   std::list<std::shared_ptr<Session>> sessions_;
 };
 

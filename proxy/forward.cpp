@@ -119,7 +119,7 @@ Task<Ending> relay_response(Session& session, const Request& request, const Head
   if (end != BodyEnd::complete) {
     // With a length or chunks, a close shows that the rest is missing. Without, only a reset does.
     if (ends_with_close && session.record().status != 0) {
-      co_await session.client().flush(*session.wakeup());
+      co_await session.client().flush();
       co_await stop_sending(session, progress);
       session.client().reset();
     }

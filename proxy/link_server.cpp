@@ -1,11 +1,14 @@
 #include "proxy/link_server.hpp"
 
+#include <netinet/in.h>
+
 #include <map>
 
 #include "allowlist/ceiling.hpp"
 #include "base/error.hpp"
 #include "base/text.hpp"
 #include "proxy/io/listener.hpp"
+#include "proxy/proxy.hpp"
 #include "proxy/session.hpp"
 
 namespace postern {
@@ -24,13 +27,12 @@ struct Link {
 
 class LinkServer {
  public:
-  LinkServer(Engine& engine, const Channel& channel) : engine_(engine), channel_(channel) {}
+  LinkServer(Proxy& proxy, const Channel& channel) : proxy_(proxy), channel_(channel) {}
 
   Task<void> serve() {
-    Descriptor watch = adopt(engine_.loop(), duplicate(channel_.fd()));
+    const Descriptor watch{proxy_.loop(), duplicate(channel_.fd())};
     for (;;) {
-      co_await until_ready(watch, Descriptor::wait_read);
-      if (!wait_readable(channel_.fd(), Clock::now())) continue;
+      co_await until_ready(watch, Direction::read);
       std::optional<Message> order = channel_.receive(Clock::now() + message_time);
       if (!order) break;
       Words answer;
@@ -39,11 +41,12 @@ class LinkServer {
       } else {
         answer = obey(*order);
       }
+      if (order->is("ceiling")) co_await proxy_.set_lists(lists_);
       if (!channel_.send(answer)) break;
     }
     links_.clear();
     const Engine::Filter all = [](const Session&) { return true; };
-    co_await engine_.stop_all(all, Reason::shutting_down);
+    co_await proxy_.stop_all(all, Reason::shutting_down);
   }
 
  private:
@@ -51,8 +54,8 @@ class LinkServer {
     try {
       if (order.is("attach")) attach(order);
       if (order.is("connection"))
-        engine_.accept(std::move(order.descriptors.at(0)),
-                       {Address::v4(INADDR_LOOPBACK), links_.at(order.word(1)).run});
+        proxy_.accept(std::move(order.descriptors.at(0)),
+                      {Address::v4(INADDR_LOOPBACK), links_.at(order.word(1)).run});
       if (order.is("ceiling")) set_ceiling(order);
       if (order.is("vet")) vet(order);
       return {"done"};
@@ -65,7 +68,7 @@ class LinkServer {
 
   std::shared_ptr<const Allowlist> read_rules(const Message& order, ptrdiff_t first,
                                               const std::string& source) const {
-    ListReader reader{engine_.settings().lists};
+    ListReader reader{proxy_.settings().lists};
     reader.add_rules({order.words.begin() + first, order.words.end()}, source);
     return reader.finish();
   }
@@ -77,21 +80,19 @@ class LinkServer {
     if (links_.contains(run->id)) throw Error("the run id " + run->id + " is in use");
     run->rules = read_rules(order, 3, "allow");
     const auto accept = [this, run](Fd socket, const Address& client) {
-      engine_.accept(std::move(socket), {client, run});
+      proxy_.accept(std::move(socket), {client, run});
     };
     std::unique_ptr<Listener> listener;
     if (!order.descriptors.empty())
-      listener = std::make_unique<Listener>(engine_.loop(), std::move(order.descriptors[0]), accept);
+      listener = std::make_unique<Listener>(proxy_.loop(), std::move(order.descriptors[0]), accept);
     links_[run->id] = {run, std::move(listener)};
   }
 
   void set_ceiling(const Message& order) {
-    Lists lists = engine_.access().lists();
     const auto list = order.word(1) == "sound" ? read_rules(order, 2, "ceiling") : nullptr;
-    lists.ceiling = list;
+    lists_.ceiling = list;
     ceiling_.reset();
-    if (list) ceiling_.emplace(list, engine_.settings().lists.default_ports);
-    engine_.set_lists(std::move(lists));
+    if (list) ceiling_ = std::make_unique<Ceiling>(list, proxy_.settings().lists.default_ports);
   }
 
   void vet(const Message& order) const {
@@ -101,7 +102,7 @@ class LinkServer {
          refusing_as("bad_request", [&] { return read_rules(order, 1, "allow"); })->rules()) {
       const Rule rule = parse_rule(text);
       const auto tier = rule.kind == Rule::Kind::range && !rule.exception
-                            ? engine_.settings().tiers.refuses_all_of(rule.range)
+                            ? proxy_.settings().tiers.refuses_all_of(rule.range)
                             : std::nullopt;
       if (tier)
         throw Refusal("over_ceiling",
@@ -119,8 +120,10 @@ class LinkServer {
     const Engine::Filter sending = [its_own](const Session& session) {
       return its_own(session) && session.is_sending();
     };
-    co_await engine_.wait_until_none(sending, Clock::now() + last_bytes_time);
-    co_await engine_.stop_all(its_own, Reason::client_closed);
+    Task<void> last_bytes = proxy_.everywhere(
+        [sending](Engine& each) { return each.wait_until_none(sending, Clock::now() + last_bytes_time); });
+    co_await last_bytes;
+    co_await proxy_.stop_all(its_own, Reason::client_closed);
     co_return report(run->traffic.traffic());
   }
 
@@ -134,10 +137,11 @@ class LinkServer {
     return words;
   }
 
-  Engine& engine_;
+  Proxy& proxy_;
   const Channel& channel_;
+  Lists lists_ = proxy_.lists();
   std::map<std::string, Link> links_;
-  std::optional<Ceiling> ceiling_;
+  std::unique_ptr<Ceiling> ceiling_;
 };
 
 }  // namespace
@@ -145,9 +149,9 @@ class LinkServer {
 void serve_links(const Channel& channel, const ProxySettings& settings, std::shared_ptr<const Allowlist> shared,
                  Fd audit) {
   MessageLog messages;
-  Engine engine{settings, {std::move(shared)}, {std::move(audit)}, messages};
-  LinkServer server{engine, channel};
-  engine.run(server.serve());
+  Proxy proxy{settings, {std::move(shared)}, {std::move(audit)}, messages};
+  LinkServer server{proxy, channel};
+  proxy.run(server.serve());
 }
 
 }  // namespace postern

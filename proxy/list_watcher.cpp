@@ -40,7 +40,10 @@ std::string ListWatcher::read(const std::string& path, Stamps& stamps) {
   }
   if (!version) throw BeingWritten{path};
   stamps[path] = version->stamp;
-  if (stamps_.size() > 1 || is_first_) settled_[path] = *version;
+  // A copy serves only while another file changes. At first we cannot know of presets, and spare a huge list that
+  // cost.
+  const bool may_have_others = recipe_.files.size() > 1 || version->bytes.size() < size_t{1} << 20;
+  if (stamps_.size() > 1 || (is_first_ && may_have_others)) settled_[path] = *version;
   return std::move(version->bytes);
 }
 

@@ -20,11 +20,16 @@ namespace {
 
 using namespace std::chrono_literals;
 
-constexpr auto gathering_time = 2ms;  // Under load, many lines then share one write.
+constexpr auto gathering_time = 4ms;  // Under load, many lines then share one write.
 constexpr auto retry_time = 200ms;
 constexpr size_t write_bytes = 65536;
+constexpr size_t kept_bytes = size_t{1} << 20;  // Of a buffer, from one batch to the next.
 
-uint64_t count_lines(std::string_view text) { return static_cast<uint64_t>(std::ranges::count(text, '\n')); }
+uint64_t count_lines(std::string_view text) {
+  uint64_t count = 0;
+  for (size_t at = 0; (at = text.find('\n', at)) != std::string_view::npos; ++at) ++count;
+  return count;
+}
 
 }  // namespace
 
@@ -90,9 +95,10 @@ struct LogWriter::State {
 
   void run() {
     std::unique_lock lock{mutex};
-    while (!abandoned && !(closing && queue.empty() && unreported == 0)) {
+    for (std::string batch; !abandoned && !(closing && queue.empty() && unreported == 0); batch.clear()) {
+      if (batch.capacity() > kept_bytes) std::string{}.swap(batch);
       changed.wait(lock, [&] { return !queue.empty() || unreported > 0 || reopen_wanted || closing; });
-      std::string batch = std::exchange(queue, {});
+      batch.swap(queue);
       if (unreported > 0) batch += options.gap_line(std::exchange(unreported, 0));
       in_hand = count_lines(batch);
       lock.unlock();

@@ -4,6 +4,13 @@
 
 namespace postern {
 
+void Metrics::add(const Counters& counters) {
+  for (size_t index = 0; index < reason_count; ++index) requests.at(index) += counters.requests.at(index).get();
+  bytes_up += counters.bytes_up.get();
+  bytes_down += counters.bytes_down.get();
+  upstream_reuses += counters.upstream_reuses.get();
+}
+
 std::string format_metrics(const Metrics& metrics) {
   std::string out;
   const auto declare = [&](std::string_view name, std::string_view help) {

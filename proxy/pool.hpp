@@ -6,7 +6,7 @@
 #include <string>
 
 #include "deny/tiers.hpp"
-#include "proxy/io/asio.hpp"
+#include "proxy/io/loop.hpp"
 
 namespace postern {
 

@@ -52,8 +52,8 @@ Task<Ending> serve_request(Session& session, const Request& request) {
                      can_go_on_after(session, request, reason)};
   }
   session.set_allowed();
-  Task<Ending> step =
-      request.is_connect() ? tunnel(session, *decision.admitted) : forward(session, request, *decision.admitted);
+  Task<Ending> step = request.is_connect() ? open_tunnel(session, *decision.admitted)
+                                           : forward(session, request, *decision.admitted);
   Ending ending = co_await std::move(step);
   if (!ending.ok() && record.status == 0)
     ending.keep_alive = !request.framing.has_body() && can_go_on_after(session, request, ending.reason);
@@ -99,7 +99,9 @@ Ending ending_of(const HeadRead& read) {
           std::string(read.status == HeadRead::Status::closed ? "it ended early" : read.problem)};
 }
 
-Task<bool> serve_next(Session& session) {
+enum class Next { request, tunnel, close };
+
+Task<Next> serve_next(Session& session) {
   session.begin_request();
   HeadRead read = co_await read_head(session.client(), MessageKind::request, session.limits().head_bytes);
   Ending ending = ending_of(read);
@@ -115,10 +117,10 @@ Task<bool> serve_next(Session& session) {
       ending.detail = std::get<Malformed>(understood).problem;
     }
   }
-  const bool keep_alive = co_await conclude(session, std::move(ending), head_only);
-  if (!keep_alive || !unread_body.has_body()) co_return keep_alive;
-  const bool skipped = co_await skip_body(session, unread_body);
-  co_return skipped;
+  if (ending.opens_tunnel) co_return Next::tunnel;
+  bool keep_alive = co_await conclude(session, std::move(ending), head_only);
+  if (keep_alive && unread_body.has_body()) keep_alive = co_await skip_body(session, unread_body);
+  co_return keep_alive ? Next::request : Next::close;
 }
 
 // Waits for the first byte of a request. Blank lines before it are no request (RFC 9112, section 2.2).
@@ -178,8 +180,12 @@ Task<void> serve(std::shared_ptr<Session> session, Reason refusal) {
       const bool has_request = co_await await_request(session->client());
       if (!has_request) co_return;
       if (!first) session->expire_in(limits.head_time, Reason::request_timeout);
-      const bool more = co_await serve_next(*session);
-      if (!more) break;
+      const Next next = co_await serve_next(*session);
+      if (next == Next::tunnel) {
+        Ending ending = co_await relay_both_ways(*session);
+        co_await conclude(*session, std::move(ending), false);
+      }
+      if (next != Next::request) break;
       session->expire_in(limits.keep_alive_time, Reason::request_timeout);
       if (session->engine().is_draining()) session->hurry_if_idle();
     }

@@ -1,8 +1,8 @@
 #include "proxy/session.hpp"
 
-#include <fmt/core.h>
 #include <sys/socket.h>
 
+#include "base/text.hpp"
 #include "proxy/http/reply.hpp"
 
 namespace postern {
@@ -25,18 +25,16 @@ Verdict judge_again(const Policy& policy, const AuditRecord& record) {
 
 Session::Session(Engine& engine, Fd socket, Caller caller)
     : engine_(engine),
-      client_(adopt(engine.loop(), std::move(socket))),
-      upstream_(Descriptor{engine.loop()}),
+      client_({engine.loop(), std::move(socket)}),
       caller_(std::move(caller)),
-      wakeup_(std::make_shared<Wakeup>(engine.loop())),
-      serial_(engine.metrics().connections_accepted) {}
+      wakeup_(std::make_shared<Wakeup>(engine.loop())) {}
 
 void Session::begin_request() {
   record_.emplace();
   record_->time = std::chrono::system_clock::now();
   record_->client = caller_.address;
   began_ = Clock::now();
-  allowed_ = reached_ = announced_ = false;
+  allowed_ = reached_ = announced_ = probes_upstream_ = false;
   caller_.grant = nullptr;
 }
 
@@ -55,7 +53,7 @@ void Session::end_request(Reason outcome) {
   if (has_passed && is_refusal(outcome) && !announced_) write_record(true);
   record_->outcome = outcome;
   write_record(false);
-  ++engine_.metrics().requests.at(static_cast<size_t>(outcome));
+  engine_.counters().requests.at(static_cast<size_t>(outcome)).add(1);
   if (caller_.link && record_->target) {
     const auto count = [&](Reason reason) {
       TrafficCounter& traffic = caller_.link->traffic;
@@ -70,8 +68,20 @@ void Session::end_request(Reason outcome) {
 }
 
 std::string Session::pool_owner() const {
-  return fmt::format("{} {} {} {}", caller_.run(), caller_.address.text(), record_->target->text(),
-                     private_upstreams_ ? serial_ : 0);
+  const Address::Bytes& client = caller_.address.bytes();
+  const Target& target = *record_->target;
+  std::string owner;
+  owner.reserve(128);
+  owner.append(reinterpret_cast<const char*>(client.data()), client.size())
+      .append(caller_.run())
+      .append(" ")
+      .append(private_mark_);
+  owner.append(" ").append(target.host.text()).append(" ").append(std::to_string(target.port));
+  return owner;
+}
+
+void Session::keep_upstreams_private() {
+  if (private_mark_.empty()) private_mark_ = random_id();
 }
 
 void Session::expire_in(Clock::duration time, Reason reason) {
@@ -83,14 +93,14 @@ bool Session::account(Flow flow, size_t bytes) {
   if (!engine_.access().spend(caller_, flow, bytes)) stop(Reason::over_budget);
   if (stopped_) return false;
   (flow == Flow::up ? record_->bytes_up : record_->bytes_down) += bytes;
-  (flow == Flow::up ? engine_.metrics().bytes_up : engine_.metrics().bytes_down) += bytes;
+  (flow == Flow::up ? engine_.counters().bytes_up : engine_.counters().bytes_down).add(bytes);
   if (on_deadline_ == Reason::idle_timeout) expire_in(limits().idle_time, Reason::idle_timeout);
   return true;
 }
 
 void Session::start_sending(Task<void> task) {
   sending_ = true;
-  start_task(engine_.loop(), std::move(task), [self = shared_from_this()](const std::exception_ptr& failure) {
+  engine_.loop().start(std::move(task), [self = shared_from_this()](const std::exception_ptr& failure) {
     if (failure) {
       self->engine_.report(failure);
       self->stop(Reason::overloaded);
@@ -134,8 +144,8 @@ void Session::turn_away_at_once(Reason reason) {
   end_request(reason);
   const std::string reply = explain(reason, std::nullopt, {}).to_bytes(false);
   Descriptor socket = client_.detach();
-  ::send(socket.native_handle(), reply.data(), reply.size(), MSG_NOSIGNAL);
-  ::recv(socket.native_handle(), nullptr, limits().head_bytes,
+  ::send(socket.fd(), reply.data(), reply.size(), MSG_NOSIGNAL);
+  ::recv(socket.fd(), nullptr, limits().head_bytes,
          MSG_TRUNC);  // Unread input would turn the close into a reset.
 }
 
@@ -145,6 +155,7 @@ void Session::check_time(Deadline now, WallTime wall_time) {
   if (const Reason standing = engine_.access().standing(caller_, wall_time); standing != Reason::listed)
     stop(standing);
   if (now - began_ >= long_request && !std::exchange(announced_, true)) write_record(true);
+  if (now - began_ >= long_request && reached_ && !std::exchange(probes_upstream_, true)) upstream_.keep_alive();
 
   // Nobody reads from a plain request's client while the origin is silent. One that has closed its side may
   // be waiting still, so it gets a while.

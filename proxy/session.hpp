@@ -14,6 +14,7 @@ struct Ending {
   Reason reason = Reason::listed;
   std::string detail{};  // For the client.
   bool keep_alive = false;
+  bool opens_tunnel = false;  // The request is answered, and its bytes are yet to be relayed.
 
   bool ok() const { return reason == Reason::listed; }
 };
@@ -47,8 +48,8 @@ class Session : public std::enable_shared_from_this<Session> {
 
   // Whom a pooled connection belongs to: this run, from this address, for this target.
   std::string pool_owner() const;
-  void keep_upstreams_private() { private_upstreams_ = true; }
-  bool has_private_upstreams() const { return private_upstreams_; }
+  void keep_upstreams_private();
+  bool has_private_upstreams() const { return !private_mark_.empty(); }
 
   // Replaces the deadline. Past it, the session is stopped for `reason`.
   void expire_in(Clock::duration time, Reason reason);
@@ -87,20 +88,20 @@ class Session : public std::enable_shared_from_this<Session> {
   Stream upstream_;
   Caller caller_;
   std::shared_ptr<Wakeup> wakeup_;
-  uint64_t serial_;
 
   std::optional<AuditRecord> record_;  // While there is a request.
   Deadline began_;
   bool allowed_ = false;
   bool reached_ = false;
   bool announced_ = false;
+  bool probes_upstream_ = false;
 
   Deadline deadline_ = no_deadline;
   Reason on_deadline_ = Reason::idle_timeout;
   std::optional<Reason> stopped_;
   bool abandoned_ = false;
   bool sending_ = false;
-  bool private_upstreams_ = false;
+  std::string private_mark_;
 };
 
 }  // namespace postern

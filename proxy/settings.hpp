@@ -48,6 +48,7 @@ struct ProxySettings {
   std::optional<Parent> parent;
   bool parent_resolves_unvetted = false;
   AuditFormat audit_format = AuditFormat::json;
+  size_t threads = 0;  // Zero for one on each processor that we may use.
 
   std::vector<Cidr> clients;  // Empty for all.
   std::vector<PublicKey> grant_keys;

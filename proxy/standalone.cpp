@@ -12,8 +12,8 @@
 #include "base/process.hpp"
 #include "base/text.hpp"
 #include "proxy/admin.hpp"
-#include "proxy/engine.hpp"
 #include "proxy/io/listen.hpp"
+#include "proxy/proxy.hpp"
 
 namespace postern {
 namespace {
@@ -56,66 +56,68 @@ class Standalone {
   Standalone(const StandaloneSettings& settings, Descriptors opened)
       : reloader_(settings.sources, settings.proxy, [this](const std::string& message) { messages_.say(message); }),
         state_(reloader_.state()),
-        engine_(settings.proxy, state_.lists,
-                {std::move(opened.audit), is_stream(settings.audit_path) ? "" : settings.audit_path}, messages_) {
+        proxy_(settings.proxy, state_.lists,
+               {std::move(opened.audit), is_stream(settings.audit_path) ? "" : settings.audit_path}, messages_) {
     for (Fd& socket : opened.proxy) {
-      listeners_.emplace_back(engine_.loop(), std::move(socket), [this](Fd client, const Address& address) {
-        engine_.accept(std::move(client), {address});
+      listeners_.emplace_back(proxy_.loop(), std::move(socket), [this](Fd client, const Address& address) {
+        proxy_.accept(std::move(client), {address});
       });
     }
-    if (opened.admin) admin_.emplace(engine_.loop(), std::move(opened.admin), [this] { return health(); });
+    if (opened.admin) admin_.emplace(proxy_.loop(), std::move(opened.admin), [this] { return health(); });
     announce(settings);
-    reloader_.start(
-        [this](ListState state) { post_to(engine_.loop(), [this, state = std::move(state)] { apply(state); }); });
+    reloader_.start([this](ListState state) {
+      proxy_.loop().post(
+          [this, state = std::move(state)] { proxy_.loop().start(apply(state), end_loop_on_failure); });
+    });
   }
   Standalone(const Standalone&) = delete;
   Standalone& operator=(const Standalone&) = delete;
   ~Standalone() { reloader_.stop(); }  // It posts to the engine.
 
   void run(Fd signals) {
-    start_task(engine_.loop(), obey_signals(std::move(signals)), end_loop_on_failure);
-    engine_.run(serve_until_told());
+    proxy_.loop().start(obey_signals(std::move(signals)), end_loop_on_failure);
+    proxy_.run(serve_until_told());
   }
 
  private:
   static bool is_stream(const std::string& path) { return path == "-" || path.starts_with("/dev/std"); }
 
   void announce(const StandaloneSettings& settings) {
-    const Metrics metrics = engine_.snapshot();
+    const Metrics metrics = proxy_.snapshot();
     if (::geteuid() == 0)
       messages_.say("warning: running as root; --user NAME drops that once the ports are bound");
     if (settings.admin) messages_.say("admin on " + settings.admin->text());
-    messages_.say(fmt::format("{} rules, up to {} connections", metrics.rules, metrics.connection_limit));
+    messages_.say(fmt::format("{} rules, up to {} connections on up to {} threads", metrics.rules,
+                              metrics.connection_limit, proxy_.max_engines()));
     for (const Endpoint& endpoint : settings.listen) messages_.say("listening on " + endpoint.text());
   }
 
-  void apply(const ListState& state) {
+  Task<void> apply(ListState state) {
     state_ = state;
-    engine_.set_lists(state.lists);
+    co_await proxy_.set_lists(std::move(state.lists));
   }
 
-  Health health() const {
-    Health health{engine_.snapshot(), state_.error.empty() ? "" : "allowlist_error: " + state_.error};
+  Health health() {
+    Health health{proxy_.snapshot(), state_.error.empty() ? "" : "allowlist_error: " + state_.error};
     health.metrics.allowlist_error = !state_.error.empty();
     health.metrics.reloads = state_.reloads;
     health.metrics.failed_reloads = state_.failed_reloads;
-    if (engine_.is_draining()) health.problem = "shutting down";
+    if (proxy_.is_draining()) health.problem = "shutting down";
     return health;
   }
 
   Task<void> obey_signals(Fd signals) {
-    Descriptor watch = adopt(engine_.loop(), duplicate(signals.get()));
+    const Descriptor watch{proxy_.loop(), duplicate(signals.get())};
     for (;;) {
-      co_await until_ready(watch, Descriptor::wait_read);
-      if (!wait_readable(signals.get(), Clock::now())) continue;
+      co_await until_ready(watch, Direction::read);
       if (take_signal(signals) == SIGHUP) {
-        engine_.reopen_audit();
+        proxy_.reopen_audit();
         reloader_.reload_now();
       } else if (!std::exchange(told_to_stop_, true)) {
         told_.notify();
       } else {
         const Engine::Filter all = [](const Session&) { return true; };
-        co_await engine_.stop_all(all, Reason::shutting_down);
+        co_await proxy_.stop_all(all, Reason::shutting_down);
       }
     }
   }
@@ -124,17 +126,17 @@ class Standalone {
     while (!told_to_stop_) co_await told_.wait();
     listeners_.clear();
     messages_.say(fmt::format("shutting down; {} connections may finish, or signal again to end them",
-                              engine_.snapshot().connections));
-    co_await engine_.drain();
+                              proxy_.snapshot().connections));
+    co_await proxy_.drain();
   }
 
   MessageLog messages_;
   Reloader reloader_;
   ListState state_;
-  Engine engine_;
+  Proxy proxy_;
   std::list<Listener> listeners_;
   std::optional<AdminServer> admin_;
-  Wakeup told_{engine_.loop()};
+  Wakeup told_{proxy_.loop()};
   bool told_to_stop_ = false;
 };
 

@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <map>
+#include <mutex>
 #include <string>
 #include <vector>
 
@@ -24,12 +25,14 @@ struct Traffic {
   uint64_t left_out = 0;                  // Requests to destinations past the limit.
 };
 
+// Any thread may call it.
 class TrafficCounter {
  public:
   void count(const Target& target, Reason reason);
-  const Traffic& traffic() const { return traffic_; }
+  Traffic traffic();
 
  private:
+  std::mutex mutex_;
   Traffic traffic_;
   size_t reached_ = 0;
   size_t others_ = 0;

@@ -43,17 +43,40 @@ Task<bool> check_opening(Session& session) {
 
 enum class PumpEnd { ended, source_failed, sink_failed };
 
+Task<std::optional<PumpEnd>> splice_piece(Session& session, Stream& from, Stream& to, Flow flow,
+                                          Pipes::Lease pipe) {
+  const size_t size = from.fill_pipe(pipe);
+  if (size == 0) co_return std::nullopt;
+  if (!session.account(flow, size)) co_return PumpEnd::source_failed;
+  const Io written = co_await to.write_from_pipe(pipe, size);
+  if (written != Io::ok) co_return PumpEnd::sink_failed;
+  co_return std::nullopt;
+}
+
+Task<std::optional<PumpEnd>> copy_piece(Session& session, Stream& from, Stream& to, Flow flow) {
+  if (from.buffered().empty()) {
+    const Io read = co_await from.fill();
+    if (read != Io::ok) co_return read == Io::ended ? PumpEnd::ended : PumpEnd::source_failed;
+  }
+  const std::string piece = from.take_buffered();
+  if (!session.account(flow, piece.size())) co_return PumpEnd::source_failed;
+  const Io written = co_await to.write(piece);
+  if (written != Io::ok) co_return PumpEnd::sink_failed;
+  co_return std::nullopt;
+}
+
 // The next piece is read only when the last has been written, so a slow reader slows the writer.
 Task<PumpEnd> pump(Session& session, Stream& from, Stream& to, Flow flow) {
-  for (;;) {
+  for (std::optional<PumpEnd> end;;) {
     if (from.buffered().empty()) {
-      const Io read = co_await from.fill();
-      if (read != Io::ok) co_return read == Io::ended ? PumpEnd::ended : PumpEnd::source_failed;
+      const bool has_input = co_await from.await_input();
+      if (!has_input) co_return PumpEnd::source_failed;
     }
-    const std::string piece = from.take_buffered();
-    if (!session.account(flow, piece.size())) co_return PumpEnd::source_failed;
-    const Io written = co_await to.write(piece);
-    if (written != Io::ok) co_return PumpEnd::sink_failed;
+    Pipes::Lease pipe = from.is_bulk() && from.buffered().empty() ? session.engine().pipes().take() : nullptr;
+    Task<std::optional<PumpEnd>> step =
+        pipe ? splice_piece(session, from, to, flow, std::move(pipe)) : copy_piece(session, from, to, flow);
+    end = co_await step;
+    if (end) co_return *end;
   }
 }
 
@@ -73,8 +96,7 @@ Task<void> send_up(Session& session, std::shared_ptr<Breakage> broken) {
     session.upstream().shutdown_sending();
   } else if (!broken->upstream) {
     broken->client = true;
-    Wakeup pause{session.engine().loop()};
-    co_await session.upstream().flush(pause);
+    co_await session.upstream().flush();
     session.stop(Reason::client_closed);
   }
 }
@@ -91,10 +113,10 @@ Task<Ending> relay_both_ways(Session& session) {
   if (end == PumpEnd::sink_failed) {
     broken->client = true;
   } else if (end == PumpEnd::ended && !broken->upstream) {
-    client.shutdown_sending();
+    if (session.is_sending()) client.shutdown_sending();  // Or else the close below does it.
   } else if (!broken->client) {
     broken->upstream = true;
-    co_await client.flush(*session.wakeup());
+    co_await client.flush();
     session.stop(Reason::upstream_closed);
   }
   co_await session.join_sending();
@@ -109,14 +131,13 @@ Task<Ending> relay_both_ways(Session& session) {
   co_return Ending{};
 }
 
-Task<Ending> tunnel(Session& session, const Admitted& admitted) {
+Task<Ending> open_tunnel(Session& session, const Admitted& admitted) {
   const Opened opened = co_await open_upstream(session, admitted, Purpose::tunnel);
   if (!opened.ending.ok()) co_return opened.ending;
   session.record().status = 200;
   const Io io = co_await session.client().write(tunnel_established);
   if (io != Io::ok) co_return Ending{Reason::client_closed};
-  Ending ending = co_await relay_both_ways(session);
-  co_return ending;
+  co_return Ending{.opens_tunnel = true};
 }
 
 }  // namespace postern

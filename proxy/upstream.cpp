@@ -14,11 +14,16 @@ namespace {
 // Each is a round trip to the parent, and they cannot overlap.
 constexpr size_t max_addresses_through_parent = 4;
 
-Task<Resolved> await_answer(Session& session, Resolution resolution) {
+// `whom` is an admitted target, or the parent.
+template <typename Whom>
+Task<Resolved> resolve(Session& session, const Whom& whom) {
+  Resolver::Asker asker{session.engine().loop(), session.wakeup()};
+  std::optional<Resolved> known = session.engine().resolver().resolve(whom, asker);
+  if (known) co_return std::move(*known);
   session.expire_in(session.limits().connect_time, Reason::dns_timeout);
-  while (!*resolution && !session.stopped()) co_await session.wakeup()->wait();
+  while (!*asker.answer && !session.stopped()) co_await session.wakeup()->wait();
   if (session.stopped()) co_return Resolved{};
-  co_return **resolution;
+  co_return std::move(**asker.answer);
 }
 
 Task<Opened> connect_to(Session& session, std::vector<Vetted> candidates, Purpose purpose) {
@@ -30,7 +35,7 @@ Task<Opened> connect_to(Session& session, std::vector<Vetted> candidates, Purpos
     for (const Vetted& candidate : candidates) {
       auto pooled = engine.pool().take(owner, candidate);
       if (!pooled) continue;
-      ++engine.metrics().upstream_reuses;
+      engine.counters().upstream_reuses.add(1);
       session.upstream().attach(std::move(*pooled));
       co_return Opened{{}, {candidate.endpoint(), std::nullopt, true}};
     }
@@ -51,8 +56,7 @@ Task<Opened> connect_to(Session& session, std::vector<Vetted> candidates, Purpos
 
 Task<Opened> connect_to_parent(Session& session, Purpose purpose) {
   const Parent& parent = *session.engine().settings().parent;
-  const Resolved resolved =
-      co_await await_answer(session, session.engine().resolver().resolve(parent, session.wakeup()));
+  const Resolved resolved = co_await resolve(session, parent);
   if (resolved.addresses.empty()) co_return Opened{{resolved.failure, "(the name of the parent proxy)"}};
   std::vector<Vetted> candidates;
   for (const Address& address : resolved.addresses)
@@ -119,8 +123,7 @@ Task<Opened> open_vetted(Session& session, std::vector<Vetted> usable, Purpose p
 }
 
 Task<Opened> resolve_and_open(Session& session, const Admitted& admitted, Purpose purpose) {
-  const Resolved resolved =
-      co_await await_answer(session, session.engine().resolver().resolve(admitted, session.wakeup()));
+  const Resolved resolved = co_await resolve(session, admitted);
   if (resolved.addresses.empty()) co_return Opened{{resolved.failure, resolved.problem}};
   VettedAnswers vetted = session.policy().vet(admitted, resolved.addresses);
   if (vetted.usable.empty()) {

@@ -9,12 +9,12 @@ support = declare_dependency(
   dependencies: [tools, doctest])
 
 test('unit', executable('unit-tests',
-  'unit/main.cpp', 'unit/base_test.cpp', 'unit/gate_test.cpp', 'unit/grant_test.cpp',
+  'unit/main.cpp', 'unit/base_test.cpp', 'unit/container_test.cpp', 'unit/gate_test.cpp', 'unit/grant_test.cpp',
   'unit/policy_test.cpp', 'unit/proxy_test.cpp', 'unit/runner_test.cpp',
-  dependencies: support, kwargs: quick))
+  dependencies: [support, json], kwargs: quick))
 
 sealed_suites = {
-  'proxy': ['check', 'dns', 'forward', 'grant', 'operation', 'reload', 'tunnel'],
+  'proxy': ['check', 'dns', 'forward', 'grant', 'operation', 'reload', 'speed', 'tunnel'],
   'run': ['egress', 'gateway', 'gvisor', 'outcome', 'programs', 'shares'],
   'service': ['browser', 'files', 'preview', 'runs', 'worker'],
 }

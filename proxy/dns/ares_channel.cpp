@@ -17,7 +17,7 @@ constexpr int first_timeout_ms = 1000;
 constexpr int rounds = 3;
 
 struct Query {
-  asio::io_context& loop;
+  Loop& loop;
   std::function<void(DnsReply)> done;
 };
 
@@ -46,7 +46,7 @@ void on_reply(void* context, int status, int /*timeouts*/, ares_addrinfo* info) 
   const std::unique_ptr<Query> query{static_cast<Query*>(context)};
   const std::unique_ptr<ares_addrinfo, FreeWith<ares_freeaddrinfo>> owner{info};
   if (status == ARES_EDESTRUCTION) return;
-  post_to(query->loop, [done = std::move(query->done), reply = to_reply(status, info)] { done(reply); });
+  query->loop.post([done = std::move(query->done), reply = to_reply(status, info)] { done(reply); });
 }
 
 void check(int status) {
@@ -57,18 +57,20 @@ void check(int status) {
 
 // A socket that c-ares owns. Its number can be reused at once, so handlers hold this and not the number.
 struct AresChannel::Watch {
-  struct Direction {
-    bool wanted = false;
-    bool armed = false;
-  };
-
-  Descriptor descriptor;
-  Direction read{};
-  Direction write{};
+  Descriptor descriptor;  // Closed once c-ares is done with it. The channel may be gone too.
+  bool wants_to_write = false;
+  bool is_writing = false;
 };
 
-AresChannel::AresChannel(asio::io_context& loop, const std::vector<Endpoint>& servers)
-    : loop_(loop), timer_(std::make_shared<asio::steady_timer>(loop)) {
+struct AresChannel::Timer {
+  Wakeup changed;
+  bool has_channel = true;
+
+  explicit Timer(Loop& loop) : changed(loop) {}
+};
+
+AresChannel::AresChannel(Loop& loop, const std::vector<Endpoint>& servers)
+    : loop_(loop), timer_(std::make_shared<Timer>(loop)) {
   std::string only_dns = "b";
   ares_options options{};
   options.flags = ARES_FLAG_NOSEARCH | ARES_FLAG_NOALIASES;
@@ -83,65 +85,71 @@ AresChannel::AresChannel(asio::io_context& loop, const std::vector<Endpoint>& se
   const int given = ARES_OPT_FLAGS | ARES_OPT_TIMEOUTMS | ARES_OPT_TRIES | ARES_OPT_LOOKUPS | ARES_OPT_DOMAINS |
                     ARES_OPT_SOCK_STATE_CB;
   check(ares_init_options(&channel_, &options, given));
-  if (servers.empty()) return;
   std::vector<std::string> texts;
   texts.reserve(servers.size());
   for (const Endpoint& server : servers) texts.push_back(server.text());
-  const int status = ares_set_servers_ports_csv(channel_, join(texts, ",").c_str());
+  const int status =
+      servers.empty() ? ARES_SUCCESS : ares_set_servers_ports_csv(channel_, join(texts, ",").c_str());
   if (status != ARES_SUCCESS) ares_destroy(channel_);
   check(status);
+  loop_.start(serve_timeouts(timer_), end_loop_on_failure);
 }
 
-AresChannel::~AresChannel() { ares_destroy(channel_); }
+AresChannel::~AresChannel() {
+  ares_destroy(channel_);
+  timer_->has_channel = false;
+  timer_->changed.notify();
+}
 
 void AresChannel::query(const std::string& name, int family, std::function<void(DnsReply)> done) {
   ares_addrinfo_hints hints{};
   hints.ai_family = family;
   hints.ai_flags = ARES_AI_NOSORT;  // Sorting would connect a socket to each answer before it is vetted.
   ares_getaddrinfo(channel_, (name + '.').c_str(), nullptr, &hints, on_reply, new Query{loop_, std::move(done)});
-  arm_timer();
+  timer_->changed.notify();
 }
 
 void AresChannel::set_interest(int socket, bool read, bool write) {
-  std::shared_ptr<Watch>& slot = watches_[socket];
-  if (!slot) slot = std::make_shared<Watch>(Watch{Descriptor{loop_, socket}});
-  const std::shared_ptr<Watch> watch = slot;
-  watch->read.wanted = read;
-  watch->write.wanted = write;
+  std::shared_ptr<Watch>& watch = watches_[socket];
   if (!read && !write) {  // c-ares is about to close it.
-    watch->descriptor.release();
+    if (watch) watch->descriptor.disown();
     watches_.erase(socket);
+    return;
   }
-  arm(watch, Descriptor::wait_read);
-  arm(watch, Descriptor::wait_write);
+  if (!watch) {
+    watch = std::make_shared<Watch>(Watch{Descriptor{loop_, Fd{socket}}});
+    loop_.start(serve_socket(watch, Direction::read), end_loop_on_failure);
+  }
+  watch->wants_to_write = write;
+  if (write && !std::exchange(watch->is_writing, true))
+    loop_.start(serve_socket(watch, Direction::write), end_loop_on_failure);
 }
 
-// NOLINTNEXTLINE(misc-no-recursion): the handler runs later, from the loop.
-void AresChannel::arm(const std::shared_ptr<Watch>& watch, Descriptor::wait_type what) {
-  const bool reading = what == Descriptor::wait_read;
-  Watch::Direction& direction = reading ? watch->read : watch->write;
-  if (!direction.wanted || std::exchange(direction.armed, true)) return;
-  watch->descriptor.async_wait(what, [this, watch, what, reading, &direction](boost::system::error_code /*error*/) {
-    direction.armed = false;
-    if (!direction.wanted) return;  // The channel may be gone too.
-    const int socket = watch->descriptor.native_handle();
-    process(reading ? socket : ARES_SOCKET_BAD, reading ? ARES_SOCKET_BAD : socket);
-    arm(watch, what);
-  });
+Task<void> AresChannel::serve_socket(std::shared_ptr<Watch> watch, Direction direction) {
+  const bool reads = direction == Direction::read;
+  while (reads || watch->wants_to_write) {
+    const bool is_open = co_await until_ready(watch->descriptor, direction);
+    if (!is_open) co_return;
+    const int socket = watch->descriptor.fd();
+    process(reads ? socket : ARES_SOCKET_BAD, reads ? ARES_SOCKET_BAD : socket);
+  }
+  watch->is_writing = false;
+}
+
+Task<void> AresChannel::serve_timeouts(std::shared_ptr<Timer> timer) {
+  while (timer->has_channel) {
+    ares_process_fd(channel_, ARES_SOCKET_BAD, ARES_SOCKET_BAD);
+    timeval left{};
+    const bool has_query = ares_timeout(channel_, nullptr, &left) != nullptr;
+    const Deadline next =
+        Clock::now() + std::chrono::seconds{left.tv_sec} + std::chrono::microseconds{left.tv_usec};
+    co_await timer->changed.wait(has_query ? next : no_deadline);
+  }
 }
 
 void AresChannel::process(int readable, int writable) {
   ares_process_fd(channel_, readable, writable);
-  arm_timer();
-}
-
-void AresChannel::arm_timer() {
-  timeval left{};
-  if (ares_timeout(channel_, nullptr, &left) == nullptr) return;
-  timer_->expires_after(std::chrono::seconds{left.tv_sec} + std::chrono::microseconds{left.tv_usec});
-  timer_->async_wait([this, alive = std::weak_ptr{timer_}](boost::system::error_code error) {
-    if (!error && !alive.expired()) process(ARES_SOCKET_BAD, ARES_SOCKET_BAD);
-  });
+  timer_->changed.notify();
 }
 
 }  // namespace postern

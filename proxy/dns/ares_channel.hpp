@@ -8,7 +8,7 @@
 #include <vector>
 
 #include "deny/address.hpp"
-#include "proxy/io/asio.hpp"
+#include "proxy/io/loop.hpp"
 
 struct ares_channeldata;
 
@@ -29,7 +29,7 @@ class AresChannel {
   static constexpr size_t max_addresses = 32;  // For each family.
 
   // With no `servers`, those in /etc/resolv.conf.
-  AresChannel(asio::io_context& loop, const std::vector<Endpoint>& servers);
+  AresChannel(Loop& loop, const std::vector<Endpoint>& servers);
   AresChannel(const AresChannel&) = delete;
   AresChannel& operator=(const AresChannel&) = delete;
   ~AresChannel();
@@ -39,16 +39,17 @@ class AresChannel {
 
  private:
   struct Watch;
+  struct Timer;
 
   void set_interest(int socket, bool read, bool write);
-  void arm(const std::shared_ptr<Watch>& watch, Descriptor::wait_type what);
+  Task<void> serve_socket(std::shared_ptr<Watch> watch, Direction direction);
+  Task<void> serve_timeouts(std::shared_ptr<Timer> timer);
   void process(int readable, int writable);
-  void arm_timer();
 
-  asio::io_context& loop_;
+  Loop& loop_;
   ares_channeldata* channel_ = nullptr;
   std::map<int, std::shared_ptr<Watch>> watches_;
-  std::shared_ptr<asio::steady_timer> timer_;
+  std::shared_ptr<Timer> timer_;
 };
 
 }  // namespace postern

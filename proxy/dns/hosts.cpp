@@ -19,15 +19,22 @@ HostsTable parse_hosts(std::string_view text) {
   return table;
 }
 
-const std::vector<Address>* HostsFile::find(const std::string& name) {
+void HostsFile::refresh() {
   static const std::string path = "/etc/hosts";
-  if (const auto stamp = stamp_of(path); stamp != stamp_) {
-    try {
-      table_ = stamp ? parse_hosts(read_file(path, max_bytes)) : HostsTable{};
-      stamp_ = stamp;
-    } catch (const Error&) {
-      // The last table stands, and the next lookup tries again.
-    }
+  const auto stamp = stamp_of(path);
+  if (stamp == stamp_) return;
+  try {
+    table_ = stamp ? parse_hosts(read_file(path, max_bytes)) : HostsTable{};
+    stamp_ = stamp;
+  } catch (const Error&) {
+    // The last table stands, and a later lookup tries again.
+  }
+}
+
+const std::vector<Address>* HostsFile::find(const std::string& name, Deadline now) {
+  if (now >= next_look_) {
+    refresh();
+    next_look_ = now + std::chrono::milliseconds{1};
   }
   const auto found = table_.find(name);
   return found == table_.end() ? nullptr : &found->second;

@@ -21,11 +21,14 @@ class HostsFile {
  public:
   static constexpr size_t max_bytes = size_t{64} << 20;
 
-  const std::vector<Address>* find(const std::string& name);
+  const std::vector<Address>* find(const std::string& name, Deadline now);
 
  private:
+  void refresh();
+
   std::optional<FileStamp> stamp_;
   HostsTable table_;
+  Deadline next_look_;  // Under load, many lookups share one look at the file.
 };
 
 }  // namespace postern

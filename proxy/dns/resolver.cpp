@@ -9,8 +9,6 @@ namespace {
 
 using Status = DnsReply::Status;
 
-Resolution ready(Resolved resolved) { return std::make_shared<std::optional<Resolved>>(std::move(resolved)); }
-
 Resolved failure_of(const DnsReply& v4, const DnsReply& v6) {
   const DnsReply& telling = v4.status == Status::nothing ? v6 : v4;
   if (telling.status == Status::timed_out) return {{}, Reason::dns_timeout};
@@ -19,27 +17,33 @@ Resolved failure_of(const DnsReply& v4, const DnsReply& v6) {
 
 }  // namespace
 
-struct Resolver::Lookup {
-  std::string name;
-  asio::steady_timer patience;
-  std::shared_ptr<AresChannel> channel;  // Kept until we are done, even if resolv.conf changes.
+struct Resolver::Replies {
+  Wakeup news;
   std::optional<DnsReply> v4{};
   std::optional<DnsReply> v6{};
-  std::vector<std::weak_ptr<Wakeup>> waiting{};
-  std::optional<Resolved> result{};
+
+  explicit Replies(Loop& loop) : news(loop) {}
 };
 
-Resolution Resolver::find(const Host& host, const std::shared_ptr<Wakeup>& wakeup) {
-  if (host.address()) return ready({{*host.address()}});
+std::optional<Resolved> Resolver::find(const Host& host, Asker& asker) {
+  if (host.address()) return Resolved{{*host.address()}};
   const std::string& name = host.text();
-  if (const auto* listed = hosts_.find(name)) return ready({*listed});
-  if (const auto* cached = cache_.find(name, Clock::now())) return ready({*cached});
+  const Deadline now = Clock::now();
+  const std::lock_guard lock{mutex_};
+  if (const auto* listed = hosts_.find(name, now)) return Resolved{*listed};
+  if (const auto* cached = cache_.find(name, now)) return Resolved{*cached};
 
-  const auto running = lookups_.find(name);
-  if (running == lookups_.end() && lookups_.size() >= max_lookups) return ready({{}, Reason::overloaded});
-  const std::shared_ptr<Lookup> lookup = running == lookups_.end() ? start(name) : running->second;
-  lookup->waiting.push_back(wakeup);
-  return {lookup, &lookup->result};
+  if (!lookups_.contains(name)) {
+    if (lookups_.size() >= max_lookups) return Resolved{{}, Reason::overloaded};
+    loop_.post([this, name] {
+      loop_.start(look_up(name), [this, name](const std::exception_ptr& failure) {
+        if (failure) tell_askers(name, {{}, Reason::overloaded});
+      });
+    });
+  }
+  asker.answer = std::make_shared<std::optional<Resolved>>();
+  lookups_[name].push_back(asker);
+  return std::nullopt;
 }
 
 std::shared_ptr<AresChannel> Resolver::current_channel() {
@@ -49,31 +53,25 @@ std::shared_ptr<AresChannel> Resolver::current_channel() {
   return channel_;
 }
 
-std::shared_ptr<Resolver::Lookup> Resolver::start(const std::string& name) {
-  auto lookup = std::make_shared<Lookup>(Lookup{name, asio::steady_timer{loop_}, current_channel()});
+Task<void> Resolver::look_up(std::string name) {
+  const std::shared_ptr<AresChannel> channel = current_channel();  // Kept, even if resolv.conf changes.
+  const auto replies = std::make_shared<Replies>(loop_);
   for (const int family : {AF_INET, AF_INET6}) {
-    lookup->channel->query(name, family, [this, family, weak = std::weak_ptr{lookup}](DnsReply reply) {
-      if (const auto alive = weak.lock()) take_reply(alive, family, std::move(reply));
+    channel->query(name, family, [replies, family](DnsReply reply) {
+      (family == AF_INET ? replies->v4 : replies->v6) = std::move(reply);
+      replies->news.notify();
     });
   }
   ++lookups_made_;
-  return lookups_[name] = lookup;
+  while (!replies->v4) co_await replies->news.wait();
+  const Deadline give_up = replies->v4->status == Status::found ? Clock::now() + ipv6_patience : no_deadline;
+  while (!replies->v6 && Clock::now() < give_up) co_await replies->news.wait(give_up);
+  tell_askers(name, combine(name, *replies));
 }
 
-void Resolver::take_reply(const std::shared_ptr<Lookup>& lookup, int family, DnsReply reply) {
-  (family == AF_INET ? lookup->v4 : lookup->v6) = std::move(reply);
-  if (lookup->v4 && lookup->v6) return finish(*lookup);
-  if (!lookup->v4 || lookup->v4->status != Status::found) return;
-  lookup->patience.expires_after(ipv6_patience);
-  lookup->patience.async_wait([this, weak = std::weak_ptr{lookup}](boost::system::error_code /*error*/) {
-    if (const auto alive = weak.lock()) finish(*alive);
-  });
-}
-
-void Resolver::finish(Lookup& lookup) {
-  if (lookup.result) return;
-  const DnsReply& v4 = *lookup.v4;
-  const DnsReply v6 = lookup.v6.value_or(DnsReply{Status::timed_out});
+Resolved Resolver::combine(const std::string& name, const Replies& replies) {
+  const DnsReply& v4 = *replies.v4;
+  const DnsReply v6 = replies.v6.value_or(DnsReply{Status::timed_out});
   Resolved resolved;
   std::chrono::seconds ttl = DnsCache::max_ttl;
   for (const DnsReply* reply : {&v6, &v4}) {
@@ -85,13 +83,22 @@ void Resolver::finish(Lookup& lookup) {
     return reply.status == Status::found || reply.status == Status::nothing;
   };
   if (!is_sure(v6)) ttl = std::min(ttl, std::chrono::seconds{10});
-  if (is_sure(v4)) cache_.store(lookup.name, resolved.addresses, ttl, Clock::now());
+  const std::lock_guard lock{mutex_};
+  if (is_sure(v4)) cache_.store(name, resolved.addresses, ttl, Clock::now());
+  return resolved.addresses.empty() ? failure_of(v4, v6) : std::move(resolved);
+}
 
-  lookup.result = resolved.addresses.empty() ? failure_of(v4, v6) : std::move(resolved);
-  for (const auto& waiting : lookup.waiting) {
-    if (const auto wakeup = waiting.lock()) wakeup->notify();
+void Resolver::tell_askers(const std::string& name, const Resolved& resolved) {
+  std::unique_lock lock{mutex_};
+  const auto lookup = lookups_.extract(name);
+  lock.unlock();
+  if (!lookup) return;
+  for (const Asker& asker : lookup.mapped()) {
+    asker.loop.post([asker, resolved] {
+      *asker.answer = resolved;
+      if (const auto wakeup = asker.wakeup.lock()) wakeup->notify();
+    });
   }
-  lookups_.erase(lookup.name);
 }
 
 }  // namespace postern

@@ -1,6 +1,8 @@
 #pragma once
 
+#include <atomic>
 #include <memory>
+#include <mutex>
 #include <optional>
 #include <string>
 #include <unordered_map>
@@ -15,46 +17,50 @@
 
 namespace postern {
 
-// Empty until the answer is there.
-using Resolution = std::shared_ptr<const std::optional<Resolved>>;
-
 // Turns hosts into addresses: from /etc/hosts, the cache or DNS. Concurrent lookups of one name share
 // their queries. It takes only a target that the allowlist has admitted, or the operator's parent.
+// Any thread may call it. The queries run on one loop.
 class Resolver {
  public:
   static constexpr size_t max_lookups = 8192;
   // Some networks drop AAAA queries. With IPv4 addresses in hand we wait only this long for more.
   static constexpr std::chrono::milliseconds ipv6_patience{250};
 
-  Resolver(asio::io_context& loop, std::vector<Endpoint> servers) : loop_(loop), servers_(std::move(servers)) {}
+  // Who asks. An answer that is not there at once is put here, on the asker's own loop.
+  struct Asker {
+    Loop& loop;
+    std::weak_ptr<Wakeup> wakeup;
+    std::shared_ptr<std::optional<Resolved>> answer{};
+  };
 
-  // If the answer is not there at once, `wakeup` is notified when it is.
-  Resolution resolve(const Admitted& admitted, const std::shared_ptr<Wakeup>& wakeup) {
-    return find(admitted.target().host, wakeup);
+  Resolver(Loop& loop, std::vector<Endpoint> servers) : loop_(loop), servers_(std::move(servers)) {}
+
+  std::optional<Resolved> resolve(const Admitted& admitted, Asker& asker) {
+    return find(admitted.target().host, asker);
   }
-  Resolution resolve(const Parent& parent, const std::shared_ptr<Wakeup>& wakeup) {
-    return find(parent.target.host, wakeup);
-  }
+  std::optional<Resolved> resolve(const Parent& parent, Asker& asker) { return find(parent.target.host, asker); }
 
   uint64_t lookups_made() const { return lookups_made_; }
 
  private:
-  struct Lookup;
+  struct Replies;
 
-  Resolution find(const Host& host, const std::shared_ptr<Wakeup>& wakeup);
-  std::shared_ptr<Lookup> start(const std::string& name);
-  void take_reply(const std::shared_ptr<Lookup>& lookup, int family, DnsReply reply);
-  void finish(Lookup& lookup);
+  std::optional<Resolved> find(const Host& host, Asker& asker);
+  Task<void> look_up(std::string name);
+  Resolved combine(const std::string& name, const Replies& replies);
+  void tell_askers(const std::string& name, const Resolved& resolved);
   std::shared_ptr<AresChannel> current_channel();
 
-  asio::io_context& loop_;
+  Loop& loop_;
   std::vector<Endpoint> servers_;
-  HostsFile hosts_;
-  DnsCache cache_;
   std::optional<FileStamp> configuration_;
   std::shared_ptr<AresChannel> channel_;
-  std::unordered_map<std::string, std::shared_ptr<Lookup>> lookups_;
-  uint64_t lookups_made_ = 0;
+  std::atomic<uint64_t> lookups_made_ = 0;
+
+  std::mutex mutex_;  // For what follows.
+  HostsFile hosts_;
+  DnsCache cache_;
+  std::unordered_map<std::string, std::vector<Asker>> lookups_;
 };
 
 }  // namespace postern

@@ -96,7 +96,8 @@ Framing framing_for_client(const Framing& upstream, const Head& request) {
 
 std::string response_for_client(const Head& response, const Framing& framing, bool keep_alive) {
   std::string out;
-  out.reserve(response.bytes.size() + 1024);
+  out.reserve(response.bytes.size() + 128 +
+              std::min<uint64_t>(framing.has_body() ? framing.length.value_or(0) : 0, 4096));
   out.append("HTTP/1.1 ")
       .append(std::to_string(response.status))
       .append(" ")

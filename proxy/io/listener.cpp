@@ -18,7 +18,6 @@ constexpr std::chrono::milliseconds shortage_pause{50};
 struct Listener::State {
   Descriptor socket;
   Handler handler;
-  Wakeup pause;
 
   // False if descriptors or memory have run out. Connections then wait in the kernel's queue.
   bool accept_some() {
@@ -26,7 +25,8 @@ struct Listener::State {
       sockaddr_storage storage{};
       socklen_t size = sizeof storage;
       auto* address = reinterpret_cast<sockaddr*>(&storage);
-      Fd accepted{::accept4(socket.native_handle(), address, &size, SOCK_CLOEXEC | SOCK_NONBLOCK)};
+      Fd accepted{::accept4(socket.fd(), address, &size, SOCK_CLOEXEC | SOCK_NONBLOCK)};
+      if (!accepted && errno == EAGAIN) socket.readiness().readable = false;
       if (!accepted) return errno == EAGAIN || errno == ECONNABORTED || errno == EINTR;
       try {
         handler(std::move(accepted), to_endpoint(address).value().address);
@@ -40,21 +40,24 @@ struct Listener::State {
 
 Task<void> Listener::accept_all(std::shared_ptr<State> state) {
   while (state->socket.is_open()) {
-    co_await until_ready(state->socket, Descriptor::wait_read);
-    if (!state->socket.is_open() || state->accept_some()) continue;
-    co_await state->pause.wait(Clock::now() + shortage_pause);
+    Descriptor& socket = state->socket;
+    if (!socket.readiness().readable) {
+      co_await socket.next_event(Direction::read);
+    } else if (!state->accept_some()) {
+      co_await socket.loop().sleep_until(Clock::now() + shortage_pause);
+    } else if (socket.readiness().readable) {
+      co_await socket.loop().yield();
+    }
   }
 }
 
-Listener::Listener(asio::io_context& loop, Fd socket, Handler handler) {
-  tune_socket(socket.get());
-  state_ = std::make_shared<State>(State{adopt(loop, std::move(socket)), std::move(handler), Wakeup{loop}});
-  start_task(loop, accept_all(state_), end_loop_on_failure);
+Listener::Listener(Loop& loop, Fd socket, Handler handler) {
+  send_without_delay(socket.get());
+  send_keep_alive_probes(socket.get());
+  state_ = std::make_shared<State>(State{{loop, std::move(socket)}, std::move(handler)});
+  loop.start(accept_all(state_), end_loop_on_failure);
 }
 
-Listener::~Listener() {
-  boost::system::error_code ignored;
-  state_->socket.close(ignored);
-}
+Listener::~Listener() { state_->socket.close(); }
 
 }  // namespace postern

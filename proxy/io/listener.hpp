@@ -4,7 +4,7 @@
 #include <memory>
 
 #include "deny/address.hpp"
-#include "proxy/io/asio.hpp"
+#include "proxy/io/loop.hpp"
 
 namespace postern {
 
@@ -13,7 +13,7 @@ class Listener {
  public:
   using Handler = std::function<void(Fd socket, const Address& client)>;
 
-  Listener(asio::io_context& loop, Fd socket, Handler handler);
+  Listener(Loop& loop, Fd socket, Handler handler);
   Listener(const Listener&) = delete;
   Listener& operator=(const Listener&) = delete;
   ~Listener();

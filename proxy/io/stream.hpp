@@ -4,7 +4,8 @@
 #include <string_view>
 
 #include "proxy/http/head.hpp"
-#include "proxy/io/asio.hpp"
+#include "proxy/io/loop.hpp"
+#include "proxy/io/pipes.hpp"
 
 namespace postern {
 
@@ -16,6 +17,7 @@ class Stream {
  public:
   static constexpr size_t read_bytes = 65536;
 
+  Stream() = default;
   explicit Stream(Descriptor socket) : socket_(std::move(socket)) {}
 
   void attach(Descriptor socket);
@@ -32,8 +34,21 @@ class Stream {
 
   Task<Io> write(std::string_view bytes);
 
+  // Waits until a read may give something. False if it is interrupted or closed.
+  Task<bool> await_input();
+
+  // Whether so much has been coming that it pays to pass it through a pipe.
+  bool is_bulk() const { return is_bulk_; }
+
+  // Moves what has come into an empty pipe, without waiting. Zero if that is nothing, whatever the cause.
+  size_t fill_pipe(Pipes::Lease& pipe);
+  Task<Io> write_from_pipe(Pipes::Lease& pipe, size_t size);
+
+  // Starts keep-alive probes, which a connection needs only once it has lasted a while.
+  void keep_alive();
+
   // Waits until the peer has taken all that was written, or takes no more. A reset would discard it.
-  Task<void> flush(Wakeup& pause);
+  Task<void> flush();
 
   // Makes every call fail, those that are waiting too, until resume().
   void interrupt();
@@ -48,14 +63,17 @@ class Stream {
   std::string buffer_;
   size_t used_ = 0;
   bool interrupted_ = false;
+  bool is_bulk_ = false;
+  bool has_failed_ = false;
+  bool has_had_turn_ = false;  // It has read, and has not waited since.
 };
 
 // Whether a connection on which nothing is expected is still open, with nothing to read.
 bool is_quiet(Descriptor& socket);
 
-// Sets what every TCP socket of the proxy has: no delay, and keep-alive probes. Accepted sockets
-// inherit it from their listener.
-void tune_socket(int socket);
+// Accepted sockets inherit both from their listener.
+void send_without_delay(int socket);
+void send_keep_alive_probes(int socket);
 
 struct HeadRead {
   enum class Status { ok, closed, too_large, malformed };

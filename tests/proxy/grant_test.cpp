@@ -118,4 +118,16 @@ TEST_CASE_FIXTURE(Signers, "curl, git and Python work through the proxy, with a 
   }
 }
 
+TEST_CASE_FIXTURE(Signers, "a grant that opens a connection stands for all its requests, and for no other") {
+  const Proxy proxy{"shared.test", trusted};
+  Peer client = proxy.send("GRA");
+  client.send("NT " + sign("new", {"--allow", "own.test"}) + "\r\n" + get_request("own.test/") +
+              get_request("own.test/", showing("junk")));
+  CHECK(verdict_of(client.read_message()) == "200");
+  CHECK(verdict_of(client.read_message()) == "200");
+  CHECK(proxy.get("own.test") == "403 not_listed");
+  const std::string forged = "GRANT " + sign("stranger", {"--allow", "own.test"}) + "\r\n";
+  CHECK(verdict_of(proxy.send(forged + get_request("shared.test/")).read_head()) == "407 grant_invalid");
+}
+
 }  // namespace postern::test

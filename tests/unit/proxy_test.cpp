@@ -1,8 +1,10 @@
+#include "base/file.hpp"
 #include "proxy/admission.hpp"
 #include "proxy/client_hello.hpp"
 #include "proxy/dns/cache.hpp"
 #include "proxy/http/body.hpp"
 #include "proxy/log_writer.hpp"
+#include "proxy/processors.hpp"
 #include "tests/support/support.hpp"
 
 namespace postern::test {
@@ -95,6 +97,18 @@ TEST_CASE("a log that nobody reads blocks no writer, and says how much it lost")
       accounted += line.starts_with("lost ") ? std::stoul(line.substr(5)) : 1;
   }
   CHECK(accounted == total);
+}
+
+TEST_CASE("the tightest processor quota counts, in either version of cgroups") {
+  const TempFolder top;
+  for (const char* folder : {"a", "a/b", "cpu"}) make_folder(top / folder, 0700);
+  top.write("a/cpu.max", "250000 100000\n");
+  top.write("a/b/cpu.max", "max 100000\n");
+  top.write("cpu/cpu.cfs_quota_us", "50000\n");
+  top.write("cpu/cpu.cfs_period_us", "100000\n");
+  CHECK(processor_quota("0::/a/b\n", top.path()) == 3U);
+  CHECK(processor_quota("3:cpuset:/\n2:cpu,cpuacct:/docker/1\n", top.path()) == 1U);
+  CHECK_FALSE(processor_quota("3:cpuset:/\n0::/\n", top.path()).has_value());
 }
 
 }  // namespace postern::test

@@ -87,6 +87,8 @@ Options relay_options(ProxySettings& settings) {
                     limits.idle_time, parse_duration),
       parsed_option("keep-alive-timeout", "TIME", "Between a client's requests [2m]", limits.keep_alive_time,
                     parse_duration),
+      parsed_option("threads", "N", "The most that relay [one for each processor that it may use]",
+                    settings.threads, [](const std::string& text) { return parse_count(text, 1024); }),
       parsed_option("max-connections", "N", "Of all clients [as the descriptor limit allows]", limits.connections,
                     parse_connections),
       parsed_option("max-client-connections", "N", "Of one client address [65536]", limits.client_connections,
