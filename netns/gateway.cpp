@@ -47,12 +47,21 @@ Endpoint SandboxLink::proxy() const { return {plan_.gateway_address, gateway_.pr
 // The veth goes with the sandbox's namespace, in the background. Deleting it here would take 20 ms.
 SandboxLink::~SandboxLink() {
   const std::lock_guard turn{gateway_.turn_};
-  try {
-    if (index_ != 0) gateway_.ruleset_->revoke(index_, plan_);
-  } catch (const std::exception&) {
-    // An element that stays behind admits nothing: the kernel does not give its link's index out again.
-  }
+  if (index_ != 0) gateway_.spent_.emplace_back(index_, slot_);
   gateway_.freed_.push_back(slot_);
+}
+
+// Not done as each link ends: after a change to the firewall, closing its socket takes 8 ms, which a single run
+// would have to wait for. Meanwhile an element admits nothing: its listener is closed, and its link's index is not
+// given out again.
+void Gateway::revoke_spent_links() {
+  for (const auto& [index, slot] : std::exchange(spent_, {})) {
+    try {
+      ruleset_->revoke(index, plan_link(slot));
+    } catch (const Error&) {
+      // Someone has flushed it.
+    }
+  }
 }
 
 Gateway::Gateway(uint16_t proxy_port, unsigned slots)
@@ -72,6 +81,7 @@ std::unique_ptr<SandboxLink> Gateway::connect_sandbox() {
   const std::lock_guard turn{turn_};
   const NamespaceVisit visit{space_};
   if (!ruleset_) ruleset_.emplace(proxy_port_);  // Before any link exists, so no packet travels unfiltered.
+  revoke_spent_links();
 
   std::unique_ptr<SandboxLink> link{new SandboxLink(*this, take_slot())};
   const LinkPlan& plan = link->plan_;

@@ -63,6 +63,7 @@ class Gateway {
  private:
   friend class SandboxLink;
   unsigned take_slot();
+  void revoke_spent_links();
 
   std::recursive_mutex turn_;
   uint16_t proxy_port_;
@@ -72,6 +73,7 @@ class Gateway {
   std::optional<Ruleset> ruleset_;  // Installed for the first link.
   unsigned unused_from_ = 0;
   std::deque<unsigned> freed_;
+  std::vector<std::pair<unsigned, unsigned>> spent_;  // The index and slot of links that the firewall still has.
 };
 
 }  // namespace postern

@@ -1,9 +1,9 @@
 #include "runner/backend.hpp"
 
-#include "runner/bwrap/launcher.hpp"
+#include "runner/bwrap/runtime.hpp"
 #include "runner/docker/launcher.hpp"
 #include "runner/kubernetes/launcher.hpp"
-#include "runner/oci/launcher.hpp"
+#include "runner/oci/runtime.hpp"
 
 namespace postern {
 
@@ -15,9 +15,12 @@ Backend::Backend(const HostSettings& host, const Limiters& limiters, const std::
     : proxy_(egress ? std::make_unique<ProxyProcess>(egress->proxy, egress->shared, egress->audit) : nullptr) {
   const RuntimeKind kind = runtime_of(host);
   if (!takes_image(kind)) facilities_.emplace(host.facilities, limiters, proxy());
+  const auto on_host = [&](std::unique_ptr<HostRuntime> runtime) {
+    return std::make_unique<HostLauncher>(std::move(runtime), host.spares);
+  };
   switch (kind) {
-    case RuntimeKind::bwrap: launcher_ = std::make_unique<BwrapLauncher>(*facilities_, host.bwrap); break;
-    case RuntimeKind::runsc: launcher_ = std::make_unique<OciLauncher>(*facilities_, host); break;
+    case RuntimeKind::bwrap: launcher_ = on_host(std::make_unique<BwrapRuntime>(*facilities_, host.bwrap)); break;
+    case RuntimeKind::runsc: launcher_ = on_host(std::make_unique<OciRuntime>(*facilities_, host)); break;
     case RuntimeKind::docker: launcher_ = std::make_unique<DockerLauncher>(host, proxy()); break;
     case RuntimeKind::kubernetes: launcher_ = std::make_unique<KubernetesLauncher>(host, egress); break;
   }

@@ -55,7 +55,7 @@ Provisions Facilities::provide(const RunSpec& spec) {
     lacking.push_back("no_swap_limit: " + provisions.cgroup->swap_problem());
   provide_disk(spec, provisions);
   refuse_degraded_in(settings_.profile, lacking, "; `postern doctor` gives the fix");
-  provisions.network = network_.connect(spec);
+  provisions.network = network_.connect(spec.network);
   return provisions;
 }
 

@@ -34,6 +34,7 @@ struct HostSettings {
   std::string gate_folder = "/etc/postern/gate";
   std::string image{};
   ClusterSettings cluster{};
+  size_t spares = 0;  // The most sandboxes to build ahead.
 };
 
 enum class RuntimeKind { bwrap, runsc, docker, kubernetes };

@@ -1,44 +1,16 @@
 #include "runner/host_launcher.hpp"
 
-#include <sys/prctl.h>
-#include <unistd.h>
-
-#include "base/error.hpp"
-#include "base/privilege.hpp"
-#include "base/text.hpp"
-#include "netns/namespaces.hpp"
-#include "runner/embedded.hpp"
-#include "runner/view/stage.hpp"
-
 namespace postern {
 
-Message Runtime::ask(const std::vector<std::string>& words, const std::vector<int>& descriptors) const {
-  static_cast<void>(channel.send(words, descriptors));  // If it has gone, it has said why.
-  if (std::optional<Message> answer = channel.receive(Clock::now() + start_time)) return std::move(*answer);
-  const std::string said = read_up_to(complaints.get(), 4096, Clock::now() + std::chrono::seconds{1});
-  throw Error(said.empty() ? "the sandbox ended while it was being set up" : printable(trim(said), 1000));
-}
+HostLauncher::HostLauncher(std::unique_ptr<HostRuntime> runtime, size_t spares)
+    : runtime_(std::move(runtime)), spares_(spares, std::bind_front(&HostRuntime::prepare, runtime_.get())) {}
 
-Evidence evidence_of(const std::string& runtime) {
-  Evidence evidence;
-  evidence.runtime = runtime;
-  evidence.hashes = embedded_hashes();
-  return evidence;
-}
-
-void enter_run(const Provisions& provisions, const View& view, const Limits& limits) {
-  checked(::setsid(), "leave the caller's terminal");
-  provisions.cgroup->join();
-  enter_network_namespace(provisions.network->space());
-  stage_view(view, limits, is_host_root() ? std::optional{workload_user_under_root} : std::nullopt);
-  checked(::chdir("/"), "leave the caller's folder");
-}
-
-void leave_privilege(uint64_t passed_on) {
-  checked(::prctl(PR_SET_KEEPCAPS, passed_on != 0), "choose which capabilities to keep");
-  if (is_host_root()) become_user(workload_user_under_root, workload_user_under_root);
-  drop_capabilities(passed_on);
-  if (passed_on != 0) pass_on_capabilities();
+std::unique_ptr<Sandbox> HostLauncher::build(const RunSpec& spec) {
+  std::unique_ptr<InitSandbox> sandbox = spares_.take(spec);
+  if (!sandbox || !sandbox->is_waiting()) sandbox = runtime_->prepare(spec);
+  sandbox->start(spec);
+  spares_.order(spec);
+  return sandbox;
 }
 
 }  // namespace postern

@@ -1,38 +1,31 @@
 #pragma once
 
-#include <optional>
-#include <string>
-
-#include "base/channel.hpp"
-#include "base/process.hpp"
-#include "runner/confine/observe.hpp"
-#include "runner/host.hpp"
-#include "runner/launcher.hpp"
-#include "runner/view/view.hpp"
-
-// What the launchers have in common whose sandboxes are on this host.
+#include "runner/spares.hpp"
 
 namespace postern {
 
-// A runtime that has been told to start sandbox-init.
-struct Runtime {
-  static constexpr std::chrono::seconds start_time{60};
+// A runtime whose sandboxes are on this host.
+class HostRuntime {
+ public:
+  HostRuntime() = default;
+  HostRuntime(const HostRuntime&) = delete;
+  HostRuntime& operator=(const HostRuntime&) = delete;
+  virtual ~HostRuntime() = default;
 
-  Child process;
-  Channel channel;  // To sandbox-init.
-  Fd complaints;    // The runtime's and init's standard error.
-  std::optional<SeenInGvisor> gvisor{};
-
-  // Init's answer. Throws with the complaints if there is none.
-  Message ask(const std::vector<std::string>& words, const std::vector<int>& descriptors = {}) const;
+  // A sandbox that is built and observed, and waits to be started. It takes nothing of the id, the command, the
+  // variables, the rules or the time limit. Any thread may call this.
+  virtual std::unique_ptr<InitSandbox> prepare(const RunSpec& spec) = 0;
 };
 
-// What is known of a run before its sandbox is built.
-Evidence evidence_of(const std::string& runtime);
+class HostLauncher final : public Launcher {
+ public:
+  HostLauncher(std::unique_ptr<HostRuntime> runtime, size_t spares);
 
-// For the child that becomes the runtime: it joins the run's cgroup and network and stages the view, and then
-// leaves all privilege but the capabilities in the mask `passed_on`.
-void enter_run(const Provisions& provisions, const View& view, const Limits& limits);
-void leave_privilege(uint64_t passed_on = 0);
+ private:
+  std::unique_ptr<Sandbox> build(const RunSpec& spec) override;
+
+  std::unique_ptr<HostRuntime> runtime_;
+  Spares spares_;
+};
 
 }  // namespace postern

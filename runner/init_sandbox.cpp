@@ -20,6 +20,7 @@
 #include "runner/embedded.hpp"
 #include "runner/environment.hpp"
 #include "runner/init/streams.hpp"
+#include "runner/oci/gvisor_rule.hpp"
 #include "runner/view/stage.hpp"
 
 namespace postern {
@@ -51,14 +52,20 @@ InitSandbox::InitSandbox(const RunSpec& spec, Provisions provisions, View view, 
     : provisions_(std::move(provisions)),
       view_(std::move(view)),
       runtime_(std::move(runtime)),
-      evidence_(std::move(evidence)),
-      progress_(spec) {
+      evidence_(std::move(evidence)) {
   verify(set_up(spec));
   for (const int fd : {runtime_.channel.fd(), progress_.alarm_fd(), provisions_.network->proxy_ended_fd()})
     attention_.add(fd, POLLIN);
   attention_.add(guards_.fd(), POLLPRI);
+}
+
+void InitSandbox::start(const RunSpec& spec) {
+  provisions_.network->open(spec);
+  evidence_.network = provisions_.network->evidence();
   if (!guards_.lost_guard().empty()) throw Error("a guarded file changed while the sandbox was being built");
-  if (!runtime_.channel.send(progress_.start(spec, workload_environment(spec, evidence_.network.proxy))))
+  if (!runtime_.channel.send(progress_.start(
+          spec,
+          workload_environment(runtime_.gvisor ? with_polling_watchers(spec) : spec, evidence_.network.proxy))))
     throw Error("the sandbox ended while it was being set up");
 }
 
@@ -160,7 +167,9 @@ void InitSandbox::kill() {
 
 bool InitSandbox::has_ended() {
   if (is_ready(runtime_.channel.fd())) {
-    if (const auto report = runtime_.channel.receive(Clock::now() + dying_time)) progress_.take_report(*report);
+    const std::optional<Message> report = runtime_.channel.receive(Clock::now() + dying_time);
+    if (report) progress_.take_report(*report);
+    workload_is_gone_ = report && report->is("ended") && report->word(2) == "alone" && !runtime_.gvisor;
     return true;
   }
   return progress_.must_be_killed(is_ready(provisions_.network->proxy_ended_fd()) || !guards_.lost_guard().empty());
@@ -188,10 +197,12 @@ void InitSandbox::observe_use() {
 
 void InitSandbox::finish() {
   progress_.stop_clock();
-  kill();
-  if (!wait_readable(init_.get(), Clock::now() + dying_time))
-    throw Error("the sandbox's processes were killed, but do not end");
-  runtime_.process.wait(Clock::now() + dying_time);
+  if (!workload_is_gone_) {  // Or else the rest of the sandbox can go after the result is out.
+    kill();
+    if (!wait_readable(init_.get(), Clock::now() + dying_time))
+      throw Error("the sandbox's processes were killed, but do not end");
+    runtime_.process.wait(Clock::now() + dying_time);
+  }
   observe_use();
   progress_.settle(evidence_.cgroup.oom_kills.value_or(0) > 0);
   if (const std::optional<Failure> lost = provisions_.network->close()) progress_.fail(lost->code, lost->message);

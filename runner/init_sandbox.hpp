@@ -4,8 +4,8 @@
 #include <optional>
 #include <string>
 
-#include "runner/host_launcher.hpp"
 #include "runner/progress.hpp"
+#include "runner/runtime.hpp"
 #include "runner/view/guard_watch.hpp"
 
 namespace postern {
@@ -13,10 +13,16 @@ namespace postern {
 // A sandbox on this host whose process 1 is sandbox-init.
 class InitSandbox final : public Sandbox {
  public:
-  // `evidence` has what only the launcher knows. Observes the sandbox from outside, and starts the
-  // workload only if every protection is there. Throws otherwise.
+  // `evidence` has what only the launcher knows. Observes the sandbox from outside, and throws unless
+  // every protection is there.
   InitSandbox(const RunSpec& spec, Provisions provisions, View view, Runtime runtime, Evidence evidence);
   ~InitSandbox() override;
+
+  // Whether it can still be started.
+  bool is_waiting() const { return !is_any_readable({runtime_.channel.fd()}); }
+
+  // Opens its network and starts the workload. Call it once, before any of the rest.
+  void start(const RunSpec& spec);
 
   Streams take_streams() override { return std::move(streams_); }
   const Evidence& evidence() const override { return evidence_; }
@@ -50,6 +56,7 @@ class InitSandbox final : public Sandbox {
   Fd workspace_;
   EventSet attention_;
   Progress progress_;
+  bool workload_is_gone_ = false;  // Init has seen the last of its processes end.
   bool finished_ = false;
 };
 

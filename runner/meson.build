@@ -51,10 +51,10 @@ embedded_paths = custom_target(input: configure_file(output: 'path_table.h', con
 
 runner = declare_dependency(
   link_with: static_library('runner',
-    'backend.cpp', 'launcher.cpp', 'progress.cpp',
-    'embedded.cpp', 'environment.cpp', 'facilities.cpp', 'hash.cpp', 'host.cpp', 'host_launcher.cpp', 'init_sandbox.cpp',
+    'backend.cpp', 'host_launcher.cpp', 'launcher.cpp', 'progress.cpp', 'spares.cpp',
+    'embedded.cpp', 'environment.cpp', 'facilities.cpp', 'hash.cpp', 'host.cpp', 'runtime.cpp', 'init_sandbox.cpp',
     'network.cpp', 'result.cpp', 'spec.cpp', 'workspace.cpp', embedded_paths,
-    'bwrap/launcher.cpp',
+    'bwrap/runtime.cpp',
     'confine/cgroup.cpp', 'confine/cgroup_home.cpp', 'confine/claim.cpp', 'confine/observe.cpp', 'confine/quota.cpp',
     'container/api_call.cpp', 'container/engine.cpp', 'container/line.cpp', 'container/multiplexer.cpp',
     'container/rendezvous.cpp', 'container/sandbox.cpp', 'container/source_watch.cpp', 'container/survey.cpp',
@@ -64,7 +64,7 @@ runner = declare_dependency(
     'init/streams.cpp',
     'kubernetes/api.cpp', 'kubernetes/door.cpp', 'kubernetes/exec_stream.cpp', 'kubernetes/fence_check.cpp',
     'kubernetes/kubeconfig.cpp', 'kubernetes/launcher.cpp', 'kubernetes/pod.cpp', 'kubernetes/yaml.cpp',
-    'oci/bundle.cpp', 'oci/gvisor_rule.cpp', 'oci/launcher.cpp',
+    'oci/bundle.cpp', 'oci/gvisor_rule.cpp', 'oci/runtime.cpp',
     'preview/own_router.cpp', 'preview/route.cpp', 'preview/router.cpp', 'preview/service.cpp', 'preview/visit.cpp',
     'supervisor/capture.cpp', 'supervisor/dispatcher.cpp', 'supervisor/job.cpp', 'supervisor/plan.cpp',
     'supervisor/prober.cpp', 'supervisor/records.cpp', 'supervisor/services.cpp', 'supervisor/slots.cpp',

@@ -5,19 +5,18 @@
 
 namespace postern {
 
-RunNetwork::RunNetwork(std::unique_ptr<SandboxLink> link, ProxyProcess& proxy, const RunSpec& spec)
-    : link_(std::move(link)),
-      proxy_(&proxy),
-      run_(spec.id),
-      evidence_{NetworkMode::proxy_only, link_->proxy(), spec.learning_allows_public_hosts, std::nullopt} {
-  proxy.attach(run_, link_->take_listener(), spec.allow, spec.learning_allows_public_hosts);
+RunNetwork::RunNetwork(std::unique_ptr<SandboxLink> link, ProxyProcess& proxy) : RunNetwork(link->proxy(), proxy) {
+  link_ = std::move(link);
 }
 
-RunNetwork::RunNetwork(const Endpoint& address, ProxyProcess& proxy, const RunSpec& spec)
-    : proxy_(&proxy),
-      run_(spec.id),
-      evidence_{NetworkMode::proxy_only, address, spec.learning_allows_public_hosts, std::nullopt} {
-  proxy.attach(run_, {}, spec.allow, spec.learning_allows_public_hosts);
+RunNetwork::RunNetwork(const Endpoint& address, ProxyProcess& proxy)
+    : proxy_(&proxy), evidence_{NetworkMode::proxy_only, address, false, std::nullopt} {}
+
+void RunNetwork::open(const RunSpec& spec) {
+  if (proxy_ == nullptr) return;
+  evidence_.learning = spec.learning_allows_public_hosts;
+  proxy_->attach(spec.id, link_ ? link_->take_listener() : Fd{}, spec.allow, evidence_.learning);
+  run_ = spec.id;
 }
 
 RunNetwork::~RunNetwork() { close(); }
@@ -30,7 +29,8 @@ Fd RunNetwork::dial_proxy() const {
 
 std::optional<Failure> RunNetwork::close() {
   try {
-    if (ProxyProcess* proxy = std::exchange(proxy_, nullptr)) evidence_.traffic = proxy->detach(run_);
+    ProxyProcess* proxy = std::exchange(proxy_, nullptr);
+    if (proxy != nullptr && !run_.empty()) evidence_.traffic = proxy->detach(run_);
     return std::nullopt;
   } catch (const Error& error) {  // A proxy that cannot report is dead, or has been killed for it.
     return Failure{unavailable_code(NetworkMode::proxy_only),
@@ -38,10 +38,10 @@ std::optional<Failure> RunNetwork::close() {
   }
 }
 
-std::unique_ptr<RunNetwork> Network::connect(const RunSpec& spec) {
-  if (spec.network == NetworkMode::off) return std::make_unique<RunNetwork>(Gateway::isolated_sandbox());
+std::unique_ptr<RunNetwork> Network::connect(NetworkMode mode) {
+  if (mode == NetworkMode::off) return std::make_unique<RunNetwork>(Gateway::isolated_sandbox());
   if (proxy_ == nullptr) throw Error("no proxy was started");
-  return std::make_unique<RunNetwork>(gateway_.connect_sandbox(), *proxy_, spec);
+  return std::make_unique<RunNetwork>(gateway_.connect_sandbox(), *proxy_);
 }
 
 }  // namespace postern

@@ -21,9 +21,9 @@ struct EgressSettings {
 class RunNetwork {
  public:
   explicit RunNetwork(Fd isolated) : isolated_(std::move(isolated)) {}
-  RunNetwork(std::unique_ptr<SandboxLink> link, ProxyProcess& proxy, const RunSpec& spec);
+  RunNetwork(std::unique_ptr<SandboxLink> link, ProxyProcess& proxy);
   // For a container, which has no link: its connections to `address` are carried out, and come to dial_proxy().
-  RunNetwork(const Endpoint& address, ProxyProcess& proxy, const RunSpec& spec);
+  RunNetwork(const Endpoint& address, ProxyProcess& proxy);
   RunNetwork(const RunNetwork&) = delete;
   RunNetwork& operator=(const RunNetwork&) = delete;
   ~RunNetwork();
@@ -34,6 +34,9 @@ class RunNetwork {
   // Turns readable if the proxy dies. -1 without one.
   int proxy_ended_fd() const { return proxy_ != nullptr ? proxy_->process().ended_fd() : -1; }
 
+  // Until this, the proxy serves nothing of it.
+  void open(const RunSpec& spec);
+
   Fd dial_proxy() const;
 
   // Ends all egress and completes the evidence. Gives a failure if the proxy cannot report.
@@ -42,8 +45,8 @@ class RunNetwork {
  private:
   Fd isolated_;
   std::unique_ptr<SandboxLink> link_;
-  ProxyProcess* proxy_ = nullptr;  // While the run is attached to it.
-  std::string run_;
+  ProxyProcess* proxy_ = nullptr;  // Until it is closed.
+  std::string run_;                // While it is open.
   NetworkEvidence evidence_{.proxy = {}, .traffic = Traffic{}};
 };
 
@@ -56,7 +59,7 @@ class Network {
   // Without a proxy, only runs whose network is off can be had.
   explicit Network(ProxyProcess* proxy) : proxy_(proxy) {}
 
-  std::unique_ptr<RunNetwork> connect(const RunSpec& spec);
+  std::unique_ptr<RunNetwork> connect(NetworkMode mode);
 
  private:
   ProxyProcess* proxy_;

@@ -40,14 +40,14 @@ Fd dial_through_init(uint16_t port, Deadline deadline, const TellInit& tell) {
   return std::move(ours);
 }
 
-Progress::Progress(const RunSpec& spec)
-    : network_(spec.network), program_(spec.command.at(0)), alarm_(make_timer()), result_{spec.id} {}
-
 std::vector<std::string> Progress::start(const RunSpec& spec, const std::vector<std::string>& environment) {
   std::vector<std::string> words{"start", std::to_string(spec.limits.time ? spec.limits.time->count() : 0),
                                  std::to_string(spec.command.size())};
   words.insert(words.end(), spec.command.begin(), spec.command.end());
   words.insert(words.end(), environment.begin(), environment.end());
+  network_ = spec.network;
+  program_ = spec.command.at(0);
+  result_.run_id = spec.id;
   started_ = Clock::now();
   if (spec.limits.time) timeout_at_ = started_ + *spec.limits.time;
   set_alarm();

@@ -24,8 +24,6 @@ Fd dial_through_init(uint16_t port, Deadline deadline, const TellInit& tell);
 // A run's deadlines and its outcome, from what sandbox-init reports. It is the same for every runtime.
 class Progress {
  public:
-  explicit Progress(const RunSpec& spec);
-
   // Starts the clock, and returns the words of "start".
   std::vector<std::string> start(const RunSpec& spec, const std::vector<std::string>& environment);
 
@@ -53,9 +51,9 @@ class Progress {
  private:
   void set_alarm();
 
-  NetworkMode network_;
+  NetworkMode network_ = NetworkMode::off;
   std::string program_;
-  Fd alarm_;
+  Fd alarm_ = make_timer();
   Deadline started_;
   Deadline timeout_at_ = no_deadline;
   Deadline cancel_at_ = no_deadline;

@@ -39,6 +39,8 @@ struct Limits {
   uint64_t memory_or_default() const;
   uint64_t disk_or_default() const;
   uint64_t inodes() const;
+
+  bool operator==(const Limits&) const = default;
 };
 
 // A host path that appears in the sandbox at the same path.
@@ -53,7 +55,10 @@ struct Tool {
 
   Kind kind;
   std::string path;
-  std::string source;  // A program's bytes, a path on the host, or a link's target.
+  std::string source;                       // A path on the host, or a link's target.
+  std::string_view (*program)() = nullptr;  // Gives a carried one's bytes.
+
+  bool operator==(const Tool&) const = default;
 };
 
 // Which of the workload's standard streams are a terminal, and which are pipes.

@@ -27,6 +27,7 @@ size_t parse_output_size(const std::string& text) {
 
 int supervisor_command(const Arguments& arguments) {
   SupervisorSettings settings;
+  settings.host.spares = 4;
   std::vector<std::string> readable;
   Syntax syntax{"supervisor [OPTIONS]",
                 "Owns the sandboxes of the worker API. The limits are ceilings, which a request can only lower."};
@@ -45,6 +46,8 @@ int supervisor_command(const Arguments& arguments) {
        text_option("audit", "FILE", "The audit log [- for standard output]", settings.audit_path, Option::is_path),
        parsed_option("max-runs", "N", "At once [256]", settings.max_runs, parse_most_runs),
        parsed_option("max-queued", "N", "Waiting beyond those [256]", settings.max_queued, parse_queue_length),
+       parsed_option("spares", "N", "The most sandboxes that are built ahead [4]", settings.host.spares,
+                     parse_queue_length),
        parsed_option("queue-timeout", "TIME", "The longest wait in that queue [5m]", settings.queue_time,
                      parse_duration),
        parsed_option("max-workspaces", "N", "Named ones [10000]", settings.max_workspaces, parse_most),

@@ -9,8 +9,7 @@
 
 namespace postern {
 
-ContainerSandbox::ContainerSandbox(const RunSpec& spec, Container container)
-    : container_(std::move(container)), progress_(spec) {
+ContainerSandbox::ContainerSandbox(const RunSpec& spec, Container container) : container_(std::move(container)) {
   Evidence& evidence = container_.evidence;
   Line& line = *container_.line;
   // Linux counts a user's processes over the whole machine. gVisor counts its own.

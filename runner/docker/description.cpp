@@ -155,7 +155,7 @@ json::value describe_container(const RunSpec& spec, const View& view, const json
 
 std::string archive_own_folder(const View& view) {
   std::string archive;
-  for (const View::File& file : view.files) add_tar_entry(archive, file.path, '0', file.mode, file.content);
+  for (const View::File& file : view.files) add_tar_entry(archive, file.path, '0', file.mode, file.bytes());
   for (const View::Link& link : view.links) {
     if (is_within(link.path, init::own_folder)) add_tar_entry(archive, link.path, '2', 0777, {}, link.target);
   }

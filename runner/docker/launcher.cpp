@@ -99,10 +99,10 @@ std::unique_ptr<Sandbox> DockerLauncher::build(const RunSpec& spec) {
   if (!runsc.is_null()) leave_sockets_to_gvisor(view, runsc);
   SourceWatch guards{view};
   const bool has_proxy = spec.network == NetworkMode::proxy_only;
-  Container container{std::move(view), std::move(guards),
-                      has_proxy ? std::make_unique<RunNetwork>(container_proxy(), *proxy_, spec)
-                                : std::make_unique<RunNetwork>(Fd{}),
-                      OwnedContainer{janitor_}};
+  Container container{
+      std::move(view), std::move(guards),
+      has_proxy ? std::make_unique<RunNetwork>(container_proxy(), *proxy_) : std::make_unique<RunNetwork>(Fd{}),
+      OwnedContainer{janitor_}};
   const std::string& name = container.owned.name();
   const std::string path = "/containers/" + name;
   api_.call({"POST", "/containers/create?name=" + name,
@@ -116,6 +116,7 @@ std::unique_ptr<Sandbox> DockerLauncher::build(const RunSpec& spec) {
   Wire wire = api_.attach(name);
   api_.call({"POST", path + "/start"});
   RunNetwork* network = container.network.get();
+  network->open(spec);
   container.line = std::make_unique<Line>(
       std::move(wire), [network, has_proxy] { return has_proxy ? network->dial_proxy() : Fd{}; });
   survey_container(*container.line, container.view.writable_paths(), container.view.workspace_is_tmpfs, evidence);

@@ -96,7 +96,8 @@ std::vector<std::string> watch_over(pid_t workload, const Channel& channel, cons
         while (!terminal->relay.is_done() && terminal->relay.await(Clock::now() + std::chrono::seconds{1}))
           terminal->relay.step();
       }
-      return {"ended", std::to_string(*status)};
+      const bool is_alone = ::waitpid(-1, nullptr, WNOHANG | __WALL) < 0 && errno == ECHILD;
+      return {"ended", std::to_string(*status), is_alone ? "alone" : "others"};
     }
   }
 }

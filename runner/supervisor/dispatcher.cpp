@@ -48,10 +48,13 @@ Dispatcher::Dispatcher(const SupervisorSettings& settings, const Limiters& limit
 void Dispatcher::stop() const { ::eventfd_write(stopping_.get(), 1); }
 
 void Dispatcher::serve(const Channel& worker) {
+  std::unique_ptr<Sandbox> spent;  // It is taken down once the answer is out.
   std::optional<Answer> reply;
   try {
     const std::optional<Message> order = worker.receive(Clock::now() + 30s);
-    if (order) reply = refusing_as("supervisor_failed", [&] { return answer(worker, *order); });
+    if (order)
+      reply = refusing_as("supervisor_failed",
+                          [&] { return order->is("run") ? run(worker, *order, spent) : answer(worker, *order); });
   } catch (const Refusal& refusal) {
     reply = {"refused", refusal.code(), refusal.what()};
   }
@@ -60,7 +63,6 @@ void Dispatcher::serve(const Channel& worker) {
 
 // The last answer, unless it has been given already.
 std::optional<Dispatcher::Answer> Dispatcher::answer(const Channel& worker, const Message& order) {
-  if (order.is("run")) return run(worker, order);
   if (order.is("health")) return Answer{"health", to_json(gate_.judge(order.word(1)))};
   const std::string& name = order.word(order_header_words);
   if (order.is("dial")) {
@@ -96,7 +98,8 @@ bool Dispatcher::wait_in_queue(Slots::Ticket& ticket, const std::vector<int>& st
   }
 }
 
-std::optional<Dispatcher::Answer> Dispatcher::run(const Channel& worker, const Message& order) {
+std::optional<Dispatcher::Answer> Dispatcher::run(const Channel& worker, const Message& order,
+                                                  std::unique_ptr<Sandbox>& spent) {
   const Job job = job_from(order);
   require_open_gate(order);
   RunSpec spec = plan_run(job, settings_);
@@ -128,7 +131,7 @@ std::optional<Dispatcher::Answer> Dispatcher::run(const Channel& worker, const M
       if (!wait_in_queue(*ticket, stops)) return;
       if (is_queued) require_open_gate(order);
       if (job.is_service()) stops.pop_back();  // The worker leaves once it is ready.
-      const RunResult result = carry_out(worker, job, std::move(spec), stops, record, [&] {
+      const RunResult result = carry_out(worker, job, std::move(spec), stops, record, spent, [&] {
         has_started = true;
         entry->set_running();
         let_go("running");
@@ -147,7 +150,8 @@ std::optional<Dispatcher::Answer> Dispatcher::run(const Channel& worker, const M
 }
 
 RunResult Dispatcher::carry_out(const Channel& worker, const Job& job, RunSpec spec, std::vector<int> stops,
-                                Record& record, const std::function<void()>& on_start) {
+                                Record& record, std::unique_ptr<Sandbox>& spent,
+                                const std::function<void()>& on_start) {
   Workspaces::Use workspace;
   if (!job.workspace.empty()) workspace = workspaces_->use(job.workspace, spec.limits);
   spec.workspace = workspace.path;
@@ -179,6 +183,7 @@ RunResult Dispatcher::carry_out(const Channel& worker, const Job& job, RunSpec s
     return services_.host(job, *sandbox, completed(start, job), worker, attend);
   }
   RunResult result = attend(-1);
+  if (job.workspace.empty()) spent = std::move(sandbox);
   sandbox.reset();
   if (result.exit_code != 0 && (job.moves_files() || job.capability == "artifact_write"))
     workspaces_->undo(job.workspace, std::move(workspace));

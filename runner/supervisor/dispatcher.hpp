@@ -33,10 +33,10 @@ class Dispatcher {
 
   std::optional<Answer> answer(const Channel& worker, const Message& order);
   void require_open_gate(const Message& order) const;
-  std::optional<Answer> run(const Channel& worker, const Message& order);
+  std::optional<Answer> run(const Channel& worker, const Message& order, std::unique_ptr<Sandbox>& spent);
   bool wait_in_queue(Slots::Ticket& ticket, const std::vector<int>& stops) const;
   RunResult carry_out(const Channel& worker, const Job& job, RunSpec spec, std::vector<int> stops, Record& record,
-                      const std::function<void()>& on_start);
+                      std::unique_ptr<Sandbox>& spent, const std::function<void()>& on_start);
   RunResult completed(RunResult result, const Job& job) const;
 
   const SupervisorSettings& settings_;

@@ -80,7 +80,7 @@ void plan_browser(RunSpec& spec, const HostSettings& host) {
   spec.tools.push_back({Tool::Kind::host_path, browser::chromium_folder, parent_of(chromium)});
   spec.tools.push_back({Tool::Kind::link, browser::chromium_path,
                         fmt::format("{}/{}", browser::chromium_folder, name_of(chromium))});
-  spec.tools.push_back({Tool::Kind::carried, browser::adapter_path, std::string(browser_adapter_program())});
+  spec.tools.push_back({Tool::Kind::carried, browser::adapter_path, {}, browser_adapter_program});
   spec.command = {browser::adapter_path};
 }
 
@@ -101,7 +101,7 @@ RunSpec plan_run(const Job& job, const SupervisorSettings& settings) {
   } else {
     if (job.is_service()) plan_service(spec, job.service);
     if (verbs.at(job.capability) == "exec") plan_exec(spec, job, settings);
-    spec.tools.push_back({Tool::Kind::carried, shell::program_path, std::string(capability_shell_program())});
+    spec.tools.push_back({Tool::Kind::carried, shell::program_path, {}, capability_shell_program});
     spec.command = {shell::program_path, verbs.at(job.capability)};
     spec.command.insert(spec.command.end(), job.arguments.begin(), job.arguments.end());
   }

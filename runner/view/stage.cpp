@@ -75,7 +75,7 @@ class Stage {
     const Fd made{checked(
         ::openat(folder.get(), name_of(file.path).c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, file.mode),
         "create", file.path)};
-    if (!write_all(made.get(), file.content)) throw_errno("write", file.path);
+    if (!write_all(made.get(), file.bytes())) throw_errno("write", file.path);
   }
 
   void add(const View::Link& link) {

@@ -98,10 +98,10 @@ View plan_own_parts(const RunSpec& spec, const std::string& workspace) {
   View view;
   view.scratch = scratch_folders();
   view.workspace_is_tmpfs = workspace.empty();
-  view.files.push_back({init::program_path, std::string(sandbox_init_program()), 0555});
+  view.files.push_back({init::program_path, {}, 0555, sandbox_init_program()});
   view.files.push_back({init::canary_path, init::canary_text});
   for (const Tool& tool : spec.tools) {
-    if (tool.kind == Tool::Kind::carried) view.files.push_back({tool.path, tool.source, 0555});
+    if (tool.kind == Tool::Kind::carried) view.files.push_back({tool.path, {}, 0555, tool.program()});
     if (tool.kind == Tool::Kind::host_path) view.mounts.push_back({tool.source, tool.path, false, true});
     if (tool.kind == Tool::Kind::link) view.links.push_back({tool.path, tool.source});
   }

@@ -21,6 +21,9 @@ struct View {
     std::string path;
     std::string content;
     mode_t mode = 0444;
+    std::string_view built_in{};  // In place of the content, to spare a copy of a program.
+
+    std::string_view bytes() const { return built_in.empty() ? content : built_in; }
   };
   struct Link {
     std::string path;

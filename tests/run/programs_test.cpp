@@ -8,7 +8,7 @@
 #include <cstdlib>
 #include <thread>
 
-#include "runner/bwrap/launcher.hpp"
+#include "runner/bwrap/runtime.hpp"
 #include "tests/support/wire.hpp"
 
 namespace postern::test {
@@ -59,7 +59,7 @@ print(m.Pool(2).map(abs, [-1, -2]), m.Manager().list([3]))')");
 TEST_CASE("a sandbox outlives the thread that started it") {
   Child child = Child::fork([] {
     Facilities facilities{{}, Limiters{}, nullptr};
-    BwrapLauncher launcher{facilities, {}};
+    HostLauncher launcher{std::make_unique<BwrapRuntime>(facilities, BwrapSettings{}), 0};
     RunSpec spec;
     spec.id = "thread";
     spec.command = {"sh", "-c", "cat; exit 7"};

@@ -205,4 +205,24 @@ TEST_CASE("many runs at once all get their own answer") {
     CHECK(callers[i].read_message() == Has{R"("stdout":")" + std::to_string(i) + "\\n\""});
 }
 
+TEST_CASE("a sandbox that was built ahead is used once, takes the run's own rules, and does not linger") {
+  Service service;
+  const auto sandboxes = [&] {
+    const std::string supervisor = std::to_string(service.supervisor().process().pid());
+    return lines_of(shell("grep -ls '(bwrap) . " + supervisor + " ' /proc/[0-9]*/stat || true").out).size();
+  };
+  const auto fetch = [&](const std::string& allowed, const std::string& more = "") {
+    return service.run(script("ls /tmp; touch /tmp/mark; curl -so /dev/null -w %{http_code} one.test") +
+                       R"(, "network": "proxy-only", "allow": [")" + allowed + "\"]" + more);
+  };
+  CHECK(field(fetch("one.test"), "/stdout") == "200");
+  CHECK(eventually([&] { return sandboxes() == 1; }));
+  CHECK(field(fetch("two.test"), "/stdout") == "403");
+  CHECK(field(fetch("one.test"), "/stdout") == "200");
+  CHECK(field(fetch("one.test", R"(, "limits": {"diskBytes": 1048576})"), "/evidence/quota/scratch/maxBytes") ==
+        "1048576");
+  CHECK(field(service.run(script("true")), "/evidence/network/interfaces") == R"(["lo"])");
+  CHECK(eventually([&] { return sandboxes() == 0; }));
+}
+
 }  // namespace postern::test

@@ -13,7 +13,7 @@ using Names = std::set<std::string_view>;
 
 const Names of_clusters{"kubeconfig",    "namespace", "signing-key", "pod-template",
                         "postern-image", "proxy",     "cluster-dns", "start-timeout"};
-const Names of_this_host{"io", "cgroup", "runsc", "bwrap", "bwrap-sha256", "chromium"};
+const Names of_this_host{"io", "cgroup", "runsc", "bwrap", "bwrap-sha256", "chromium", "spares"};
 
 // All others are about this machine's files or about the proxy, which in a cluster has settings of its own.
 const Names for_pods_too{"runtime",       "image",      "profile",     "id",          "evidence",      "allow",

@@ -135,6 +135,7 @@ std::vector<Attempt> host_attempts(const HostSettings& host) {
 
 std::vector<Primitive> try_all(const std::vector<Attempt>& attempts, HostSettings host, const Limiters& limiters) {
   host.facilities.profile = Profile::dev_allows_degraded;  // So that one lack does not hide the others.
+  host.spares = 0;
   std::vector<Finding> findings;
   const Checks checks = [&](const Trial& trial) {
     for (const Attempt& attempt : attempts) trial.check(attempt.name, "", [&] { return attempt.body(trial); });

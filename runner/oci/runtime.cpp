@@ -1,4 +1,4 @@
-#include "runner/oci/launcher.hpp"
+#include "runner/oci/runtime.hpp"
 
 #include <fcntl.h>
 #include <linux/capability.h>
@@ -104,7 +104,7 @@ void mend_statx(View& view) {
 
 }  // namespace
 
-OciLauncher::OciLauncher(Facilities& facilities, const HostSettings& host) : facilities_(facilities) {
+OciRuntime::OciRuntime(Facilities& facilities, const HostSettings& host) : facilities_(facilities) {
   try {
     program_ = find_runsc(host);
     return;
@@ -120,7 +120,7 @@ OciLauncher::OciLauncher(Facilities& facilities, const HostSettings& host) : fac
   }
 }
 
-Runtime OciLauncher::start_gvisor(const RunSpec& spec, const Provisions& provisions, const View& view) {
+Runtime OciRuntime::start_gvisor(const RunSpec& spec, const Provisions& provisions, const View& view) {
   const auto start = [&](Mode mode) { return start_runtime(program_, mode, provisions, view, spec.limits); };
   if (spec.network == NetworkMode::off) return start(Mode::own_loopback);
   try {
@@ -136,7 +136,7 @@ Runtime OciLauncher::start_gvisor(const RunSpec& spec, const Provisions& provisi
   return start(Mode::kernels_stack);
 }
 
-std::unique_ptr<Sandbox> OciLauncher::build(const RunSpec& spec) {
+std::unique_ptr<InitSandbox> OciRuntime::prepare(const RunSpec& spec) {
   const bool has_gvisor = why_no_gvisor_.empty();
   if (has_gvisor) require_memory_for_gvisor(spec.limits);
   Evidence evidence = evidence_of(has_gvisor ? "runsc" : "runc");
@@ -155,8 +155,8 @@ std::unique_ptr<Sandbox> OciLauncher::build(const RunSpec& spec) {
         "kernel_network_stack: runsc does not start its own network stack here, so it uses the kernel's, in the "
         "sandbox's namespace");
   }
-  return std::make_unique<InitSandbox>(has_gvisor ? with_polling_watchers(spec) : spec, std::move(provisions),
-                                       std::move(view), std::move(runtime), std::move(evidence));
+  return std::make_unique<InitSandbox>(spec, std::move(provisions), std::move(view), std::move(runtime),
+                                       std::move(evidence));
 }
 
 }  // namespace postern

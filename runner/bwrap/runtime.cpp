@@ -1,4 +1,4 @@
-#include "runner/bwrap/launcher.hpp"
+#include "runner/bwrap/runtime.hpp"
 
 #include <fcntl.h>
 #include <fmt/core.h>
@@ -66,18 +66,19 @@ std::string with_advice(const std::string& problem) {
 
 }  // namespace
 
-BwrapLauncher::BwrapLauncher(Facilities& facilities, const BwrapSettings& settings)
+BwrapRuntime::BwrapRuntime(Facilities& facilities, const BwrapSettings& settings)
     : facilities_(facilities), program_(find_bubblewrap(settings)), pinned_sha256_(settings.pinned_sha256) {}
 
-std::unique_ptr<Sandbox> BwrapLauncher::build(const RunSpec& spec) {
-  Evidence evidence = evidence_of("bwrap");
-  const std::string& hash = evidence.hashes["bubblewrap"] = sha256_of_file(program_);
+std::unique_ptr<InitSandbox> BwrapRuntime::prepare(const RunSpec& spec) {
+  const std::string hash = sha256_of_file(program_);
   if (!pinned_sha256_.empty() && hash != pinned_sha256_) {
     throw Error(fmt::format("{} has the SHA-256 {}, not the pinned {}", program_, hash, printable(pinned_sha256_)));
   }
   Provisions provisions = facilities_.provide(spec);
   View view = plan_view(spec, provisions.workspace, provisions.network->evidence().proxy);
   Runtime runtime = start_bubblewrap(program_, provisions, view, spec.limits);
+  Evidence evidence = evidence_of("bwrap");  // While bubblewrap is at work.
+  evidence.hashes["bubblewrap"] = hash;
   try {
     return std::make_unique<InitSandbox>(spec, std::move(provisions), std::move(view), std::move(runtime),
                                          std::move(evidence));

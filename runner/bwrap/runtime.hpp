@@ -8,14 +8,14 @@
 namespace postern {
 
 // Runs workloads under bubblewrap.
-class BwrapLauncher final : public Launcher {
+class BwrapRuntime final : public HostRuntime {
  public:
   // Throws if bubblewrap is missing.
-  BwrapLauncher(Facilities& facilities, const BwrapSettings& settings);
+  BwrapRuntime(Facilities& facilities, const BwrapSettings& settings);
+
+  std::unique_ptr<InitSandbox> prepare(const RunSpec& spec) override;
 
  private:
-  std::unique_ptr<Sandbox> build(const RunSpec& spec) override;
-
   Facilities& facilities_;
   std::string program_;
   std::string pinned_sha256_;

@@ -9,13 +9,14 @@
 namespace postern {
 
 // Runs workloads under gVisor's runsc or, on a developer's machine that lacks it, under runc.
-class OciLauncher final : public Launcher {
+class OciRuntime final : public HostRuntime {
  public:
   // Throws a Refusal if runsc is missing, and runc is missing too or must not stand in for it.
-  OciLauncher(Facilities& facilities, const HostSettings& host);
+  OciRuntime(Facilities& facilities, const HostSettings& host);
+
+  std::unique_ptr<InitSandbox> prepare(const RunSpec& spec) override;
 
  private:
-  std::unique_ptr<Sandbox> build(const RunSpec& spec) override;
   Runtime start_gvisor(const RunSpec& spec, const Provisions& provisions, const View& view);
 
   Facilities& facilities_;
