@@ -20,3 +20,5 @@ tools = declare_dependency(
     override_options: light_optimization,
     dependencies: [testnet, json, dependency('CLI11'), dependency('tomlplusplus')]),
   dependencies: testnet)
+
+executable('load', 'benchmark/load.cpp', dependencies: proxy, build_by_default: false)

@@ -1,0 +1,159 @@
+// The benchmark's client: load tunnels|requests|bulk|idle proxy|relay ADDRESS:PORT HOST CLIENTS SECONDS
+//
+// It prints what it got done, and the 99th percentile and the longest of its waits in microseconds. Any wrong
+// answer ends it with an error. It stops by itself.
+
+#include <fmt/core.h>
+#include <sys/socket.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <cerrno>
+#include <csignal>
+
+#include "base/error.hpp"
+#include "base/process.hpp"
+#include "base/text.hpp"
+#include "deny/socket_address.hpp"
+#include "proxy/io/stream.hpp"
+
+namespace postern {
+namespace {
+
+struct Load {
+  bool is_proxy;
+  Endpoint server;
+  std::string host;
+  Deadline end;
+  Loop loop{};
+  uint64_t done = 0;
+  std::vector<Clock::duration> waits{};
+  std::vector<Stream> held{};
+
+  std::string get(std::string_view path, bool is_absolute) const {
+    return fmt::format("GET {}{} HTTP/1.1\r\nHost: {}\r\nUser-Agent: load\r\nAccept: */*\r\n\r\n",
+                       is_absolute ? "http://" + host : "", path, host);
+  }
+};
+
+Descriptor dial(Load& load) {
+  const SocketAddress address{load.server};
+  Fd socket{checked(::socket(address.family(), SOCK_STREAM | SOCK_NONBLOCK, 0), "create a socket")};
+  if (::connect(socket.get(), address.get(), address.size()) != 0 && errno != EINPROGRESS) throw_errno("connect");
+  return {load.loop, std::move(socket)};
+}
+
+// Returns the length of the body that follows.
+Task<uint64_t> ask(Stream& stream, std::string_view request) {
+  co_await stream.write(request);
+  const HeadRead read = co_await read_head(stream, MessageKind::response, 65536);
+  if (read.head.status != 200) throw Error(fmt::format("the answer was {}, not 200", read.head.status));
+  co_return parse_number<uint64_t>(read.head.find("content-length").value_or("")).value_or(0);
+}
+
+Task<void> fetch_small(Stream& stream, std::string_view request) {
+  const uint64_t length = co_await ask(stream, request);
+  for (Io io = Io::ok; io == Io::ok && stream.buffered().size() < length;) io = co_await stream.fill();
+  if (length != 512 || stream.buffered().size() != length) throw Error("the body was not 512 bytes");
+  stream.consume(length);
+}
+
+Task<void> open_tunnel(Load& load, Stream& stream) {
+  stream.attach(dial(load));
+  const std::string request = fmt::format("CONNECT {0}:80 HTTP/1.1\r\nHost: {0}:80\r\n\r\n", load.host);
+  if (load.is_proxy) co_await ask(stream, request);
+}
+
+Task<void> tunnels(Load& load) {
+  const std::string request = load.get("/small", false);
+  for (Deadline began; (began = Clock::now()) < load.end; ++load.done) {
+    Stream stream;
+    co_await open_tunnel(load, stream);
+    co_await fetch_small(stream, request);
+    load.waits.push_back(Clock::now() - began);
+  }
+}
+
+Task<void> requests(Load& load) {
+  const std::string request = load.get("/small", load.is_proxy);
+  Stream stream{dial(load)};
+  for (Deadline began; (began = Clock::now()) < load.end; ++load.done) {
+    co_await fetch_small(stream, request);
+    load.waits.push_back(Clock::now() - began);
+  }
+}
+
+// The kernel discards the bytes, so that the client is not what limits the rate.
+Task<void> bulk(Load& load) {
+  const std::string request = load.get("/large", false);
+  Stream stream;
+  co_await open_tunnel(load, stream);
+  while (Clock::now() < load.end) {
+    uint64_t left = co_await ask(stream, request);
+    left -= stream.take_buffered().size();
+    Descriptor socket = stream.detach();
+    while (left > 0 && Clock::now() < load.end) {
+      const ssize_t size = ::recv(socket.fd(), nullptr, std::min<uint64_t>(left, 1 << 24), MSG_TRUNC);
+      if (size == 0 || (size < 0 && errno != EAGAIN)) throw Error("the download broke off");
+      if (size < 0) {
+        co_await socket.next_event(Direction::read);
+        continue;
+      }
+      left -= static_cast<uint64_t>(size);
+      load.done += static_cast<uint64_t>(size);
+      co_await load.loop.yield();
+    }
+    stream.attach(std::move(socket));
+  }
+}
+
+// Each has carried one request. They are held until standard input ends.
+Task<void> idle(Load& load, size_t count) {
+  const std::string request = load.get("/small", false);
+  for (; load.done < count && Clock::now() < load.end; ++load.done) {
+    Stream stream;
+    co_await open_tunnel(load, stream);
+    co_await fetch_small(stream, request);
+    load.held.push_back(std::move(stream));
+  }
+}
+
+void run(const std::vector<std::string>& words) {
+  const std::string& kind = words.at(0);
+  const size_t clients = parse_number<size_t>(words.at(4)).value();
+  const std::chrono::seconds time{std::min(parse_number<int>(words.at(5)).value(), 600)};
+  ::alarm(static_cast<unsigned>(time.count()) + 30);
+  raise_descriptor_limit();
+  Load load{words.at(1) == "proxy", parse_endpoint(words.at(2)).value(), words.at(3), Clock::now() + time};
+  size_t running = kind == "idle" ? 1 : clients;
+  for (size_t left = running; left > 0; --left) {
+    load.loop.start(kind == "idle" ? idle(load, clients)
+                                   : (kind == "bulk"      ? bulk
+                                      : kind == "tunnels" ? tunnels
+                                                          : requests)(load),
+                    [&](const std::exception_ptr& failure) {
+                      end_loop_on_failure(failure);
+                      if (--running == 0) load.loop.stop();
+                    });
+  }
+  load.loop.run();
+  std::ranges::sort(load.waits);
+  const auto wait_at = [&](size_t percent) {
+    return load.waits.empty() ? 0 : load.waits[(load.waits.size() - 1) * percent / 100].count() / 1000;
+  };
+  static_cast<void>(write_all(STDOUT_FILENO, fmt::format("{} {} {}\n", load.done, wait_at(99), wait_at(100))));
+  if (kind == "idle") read_up_to(STDIN_FILENO, 1);
+}
+
+}  // namespace
+}  // namespace postern
+
+int main(int count, char** arguments) {
+  try {
+    postern::run({arguments + 1, arguments + count});
+    return 0;
+  } catch (const std::exception& error) {
+    fmt::print(stderr, "load: {}\n", error.what());
+    return 1;
+  }
+}

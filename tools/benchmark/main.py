@@ -1,0 +1,70 @@
+"""Takes the rounds in turn, and prints the medians as Markdown. tools/bench starts it on the sealed network."""
+import argparse
+import os
+import platform
+import statistics
+import sys
+from collections.abc import Callable
+from functools import partial
+from pathlib import Path
+
+import proxies
+import sandboxes
+import servers
+from proxies import Figures
+
+
+def medians(rounds: int, steps: list[Callable[[], Figures]]) -> Figures:
+    seen: dict[tuple[str, str], list[float]] = {}
+    for number in range(rounds):
+        print(f"round {number + 1} of {rounds}", file=sys.stderr)
+        for step in steps:
+            for cell, value in step().items():
+                seen.setdefault(cell, []).append(value)
+    return {cell: statistics.median(values) for cell, values in seen.items()}
+
+
+def add_ratios(figures: Figures) -> Figures:
+    for row in dict.fromkeys(row for row, _ in figures):
+        peers = [figures[row, name] for name in ("Squid", "Traffic Server") if (row, name) in figures]
+        if peers and (row, "Postern") in figures:
+            ours = figures[row, "Postern"]
+            figures[row, "Times the better peer"] = ours / max(peers) if "CPU-second" in row else min(peers) / ours
+    return figures
+
+
+def print_table(figures: Figures) -> None:
+    columns = list(dict.fromkeys(column for _, column in figures))
+    print("\n| | " + " | ".join(columns) + " |\n|" + " --- |" * (len(columns) + 1))
+    for row in dict.fromkeys(row for row, _ in figures):
+        values = [figures[row, column] for column in columns]
+        print(f"| {row} | " + " | ".join(f"{value:,.0f}" if value >= 100 else f"{value:.3g}" for value in values) + " |", flush=True)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser("tools/bench")
+    parser.add_argument("work", type=Path, help=argparse.SUPPRESS)
+    parser.add_argument("parts", nargs="*", help="proxy, list or sandbox; by default all three")
+    parser.add_argument("--rounds", type=int, choices=range(1, 26), metavar="N", default=5)
+    parser.add_argument("--seconds", type=int, choices=range(1, 61), metavar="N", default=3, help="of each load")
+    parser.add_argument("--only", choices=proxies.CONTENDERS, action="append", help="leaves out the other proxies")
+    given = parser.parse_args()
+    parts = given.parts or ["proxy", "list", "sandbox"]
+    if not set(parts) <= {"proxy", "list", "sandbox"}:
+        parser.error("the parts are proxy, list and sandbox")
+    if "POSTERN_TESTNET" not in os.environ:
+        parser.error("this runs only on the sealed network")
+
+    model = Path("/proc/cpuinfo").read_text().partition("model name")[2].split("\n")[0].strip("\t: ")
+    print(f"{os.cpu_count()} cores of {model or platform.machine()}, Linux {platform.release()}; medians of {given.rounds} rounds")
+    with servers.origin(given.work):
+        if "proxy" in parts:
+            names = given.only or proxies.CONTENDERS
+            print_table(add_ratios(medians(given.rounds, [partial(proxies.measure_proxy, given.work, name, given.seconds) for name in names])))
+        if "list" in parts:
+            print_table(medians(given.rounds, [partial(proxies.measure_list, given.work, count, given.seconds) for count in (10, 1_000_000)]))
+        if "sandbox" in parts:
+            print_table(medians(given.rounds, [partial(sandboxes.measure_sandboxes, given.work)]))
+
+
+main()
