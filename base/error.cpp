@@ -6,7 +6,10 @@
 namespace postern {
 
 SystemError::SystemError(std::string_view action, int number)
-    : Error("cannot " + std::string(action) + ": " + std::generic_category().message(number)), number_(number) {}
+    : SystemError(action, number, std::generic_category().message(number)) {}
+
+SystemError::SystemError(std::string_view action, int number, std::string_view cause)
+    : Error("cannot " + std::string(action) + ": " + std::string(cause)), number_(number) {}
 
 void throw_errno(std::string_view action, std::string_view subject) {
   const int number = errno;

@@ -17,6 +17,7 @@ class Error : public std::runtime_error {
 class SystemError : public Error {
  public:
   SystemError(std::string_view action, int number);
+  SystemError(std::string_view action, int number, std::string_view cause);  // Where the number tells too little.
   int number() const { return number_; }
 
  private:

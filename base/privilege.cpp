@@ -2,6 +2,8 @@
 
 #include <grp.h>
 #include <linux/capability.h>
+#include <linux/filter.h>
+#include <linux/seccomp.h>
 #include <sys/prctl.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
@@ -9,7 +11,9 @@
 
 #include <array>
 #include <cerrno>
+#include <cstring>
 #include <string>
+#include <vector>
 
 #include "base/error.hpp"
 
@@ -61,6 +65,13 @@ void drop_capabilities(uint64_t kept) {
     kept >>= 32;
   }
   checked(::syscall(SYS_capset, &capabilities.header, capabilities.halves.data()), "drop capabilities");
+}
+
+void install_seccomp_program(std::string_view program) {
+  std::vector<sock_filter> instructions(program.size() / sizeof(sock_filter));
+  std::memcpy(instructions.data(), program.data(), instructions.size() * sizeof(sock_filter));
+  const sock_fprog filter{static_cast<uint16_t>(instructions.size()), instructions.data()};
+  checked(::prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &filter), "install a seccomp program");
 }
 
 void pass_on_capabilities() {

@@ -1,12 +1,11 @@
 #include "base/text.hpp"
 
-#include <iconv.h>
+#include <sys/random.h>
 
 #include <algorithm>
 #include <array>
 #include <cstdint>
 
-#include <sys/random.h>
 #include "base/error.hpp"
 
 namespace postern {
@@ -27,18 +26,37 @@ const char* wide_encoding(std::string_view bytes) {
   return bytes[1] == 0 ? "UTF-16LE" : "UTF-16BE";
 }
 
-std::string to_utf8(std::string bytes, const char* encoding, const std::string& path) {
-  std::string text(bytes.size() / 2 * 3, '\0');
-  iconv_t converter = ::iconv_open("UTF-8", encoding);
-  if (reinterpret_cast<intptr_t>(converter) == -1) throw_errno("convert the text of", path);
-  char* in = bytes.data();
-  char* out = text.data();
-  size_t in_left = bytes.size();
-  size_t out_left = text.size();
-  ::iconv(converter, &in, &in_left, &out, &out_left);
-  ::iconv_close(converter);
-  if (in_left != 0) throw Error(path + " starts as " + encoding + " but does not stay so; save it as UTF-8");
-  text.resize(text.size() - out_left);
+void append_utf8(std::string& text, uint32_t point) {
+  const int trailing = int{point >= 0x80} + int{point >= 0x800} + int{point >= 0x10000};
+  text += static_cast<char>(trailing == 0 ? point : 0xFF80U >> trailing | point >> 6 * trailing);
+  for (int left = trailing - 1; left >= 0; --left) text += static_cast<char>(0x80 | (point >> 6 * left & 0x3F));
+}
+
+// Not by iconv, which loads modules: the image has none, and a confined proxy may load none.
+std::string to_utf8(std::string_view bytes, const std::string& encoding, const std::string& path) {
+  const size_t width = encoding.starts_with("UTF-32") ? 4 : 2;
+  const auto require = [&](bool holds) {
+    if (!holds) throw Error(path + " starts as " + encoding + " but does not stay so; save it as UTF-8");
+  };
+  const auto next_unit = [&, is_big_endian = encoding.ends_with("BE")] {
+    require(bytes.size() >= width);
+    uint32_t unit = 0;
+    for (size_t i = 0; i < width; ++i)
+      unit = unit << 8 | static_cast<uint8_t>(bytes[is_big_endian ? i : width - 1 - i]);
+    bytes.remove_prefix(width);
+    return unit;
+  };
+  std::string text;
+  while (!bytes.empty()) {
+    uint32_t point = next_unit();
+    if (width == 2 && point >> 10 == 0xD800 >> 10) {
+      const uint32_t low = next_unit();
+      require(low >> 10 == 0xDC00 >> 10);
+      point = 0x10000 + ((point & 0x3FF) << 10 | (low & 0x3FF));
+    }
+    require(point <= 0x10FFFF && point >> 11 != 0xD800 >> 11);
+    append_utf8(text, point);
+  }
   return text;
 }
 
@@ -76,7 +94,7 @@ void append_hex(std::string& out, char c) {
 }  // namespace
 
 std::string decode_text(std::string bytes, const std::string& path) {
-  if (const char* encoding = wide_encoding(bytes)) bytes = to_utf8(std::move(bytes), encoding, path);
+  if (const char* encoding = wide_encoding(bytes)) bytes = to_utf8(bytes, encoding, path);
   if (bytes.find('\0') != std::string::npos) throw Error(path + " holds zero bytes; save it as UTF-8 text");
   if (bytes.starts_with(utf8_mark)) bytes.erase(0, utf8_mark.size());
   if (bytes.ends_with('\x1A')) bytes.pop_back();  // The end-of-file mark of Windows' `copy`.

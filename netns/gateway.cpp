@@ -2,6 +2,8 @@
 
 #include <sys/socket.h>
 
+#include <cerrno>
+
 #include "base/error.hpp"
 #include "deny/socket_address.hpp"
 #include "netns/namespaces.hpp"
@@ -47,6 +49,7 @@ Endpoint SandboxLink::proxy() const { return {plan_.gateway_address, gateway_.pr
 // The veth goes with the sandbox's namespace, in the background. Deleting it here would take 20 ms.
 SandboxLink::~SandboxLink() {
   const std::lock_guard turn{gateway_.turn_};
+  gateway_.admitted_.erase(index_);
   if (index_ != 0) gateway_.spent_.emplace_back(index_, slot_);
   gateway_.freed_.push_back(slot_);
 }
@@ -62,6 +65,19 @@ void Gateway::revoke_spent_links() {
       // Someone has flushed it.
     }
   }
+}
+
+// If someone has flushed the ruleset, it is installed again, for the links in use too.
+void Gateway::admit(unsigned index, unsigned slot) {
+  try {
+    ruleset_->admit(index, plan_link(slot));
+  } catch (const SystemError& error) {
+    if (error.number() != ENOENT) throw;
+    ruleset_ = Ruleset{proxy_port_};
+    for (const auto& [its_index, its_slot] : admitted_) ruleset_->admit(its_index, plan_link(its_slot));
+    ruleset_->admit(index, plan_link(slot));
+  }
+  admitted_[index] = slot;
 }
 
 Gateway::Gateway(uint16_t proxy_port, unsigned slots)
@@ -94,7 +110,7 @@ std::unique_ptr<SandboxLink> Gateway::connect_sandbox() {
   const unsigned inner = inside.index_of(LinkPlan::sandbox_name);
   links_.add_address(outer, plan.gateway_address, LinkPlan::prefix_bits);
   inside.add_address(inner, plan.sandbox_address, LinkPlan::prefix_bits);
-  ruleset_->admit(outer, plan);
+  admit(outer, link->slot_);
   link->index_ = outer;
   links_.bring_up(outer);
   inside.bring_up(inner);

@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <deque>
+#include <map>
 #include <memory>
 #include <optional>
 
@@ -63,6 +64,7 @@ class Gateway {
  private:
   friend class SandboxLink;
   unsigned take_slot();
+  void admit(unsigned index, unsigned slot);
   void revoke_spent_links();
 
   std::recursive_mutex turn_;
@@ -73,6 +75,7 @@ class Gateway {
   std::optional<Ruleset> ruleset_;  // Installed for the first link.
   unsigned unused_from_ = 0;
   std::deque<unsigned> freed_;
+  std::map<unsigned, unsigned> admitted_;             // The slot of each link, by its index.
   std::vector<std::pair<unsigned, unsigned>> spent_;  // The index and slot of links that the firewall still has.
 };
 

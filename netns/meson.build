@@ -3,6 +3,5 @@ mnl = dependency('libmnl')
 netns = declare_dependency(
   link_with: static_library('netns', 'gateway.cpp', 'links.cpp', 'namespaces.cpp', 'netlink.cpp', 'ruleset.cpp',
     'nftables.cpp', 'fences.cpp',
-    'sockets.cpp',
     dependencies: [deny, mnl, dependency('libnftnl')]),
   dependencies: [deny, mnl])

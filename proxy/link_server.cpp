@@ -115,10 +115,11 @@ class LinkServer {
 
   Task<Words> detach(std::string id) {
     const std::shared_ptr<LinkedRun> run = links_.at(id).run;
+    if (const auto& listener = links_.at(id).listener) listener->accept_waiting();
     links_.erase(id);
     const Engine::Filter its_own = [run](const Session& session) { return session.caller().link == run; };
     const Engine::Filter sending = [its_own](const Session& session) {
-      return its_own(session) && session.is_sending();
+      return its_own(session) && session.has_last_words();
     };
     Task<void> last_bytes = proxy_.everywhere(
         [sending](Engine& each) { return each.wait_until_none(sending, Clock::now() + last_bytes_time); });

@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "base/error.hpp"
+#include "base/text.hpp"
 
 namespace postern {
 namespace {
@@ -40,9 +41,10 @@ std::string ListWatcher::read(const std::string& path, Stamps& stamps) {
   }
   if (!version) throw BeingWritten{path};
   stamps[path] = version->stamp;
-  // A copy serves only while another file changes. At first we cannot know of presets, and spare a huge list that
-  // cost.
-  const bool may_have_others = recipe_.files.size() > 1 || version->bytes.size() < size_t{1} << 20;
+  // A copy serves only while another file changes: a second list, or a preset.
+  const bool may_have_others = recipe_.files.size() > 1 || stamps.size() > 1 ||
+                               version->bytes.find('@') != std::string::npos ||
+                               join(recipe_.rules, "").find('@') != std::string::npos;
   if (stamps_.size() > 1 || (is_first_ && may_have_others)) settled_[path] = *version;
   return std::move(version->bytes);
 }
@@ -53,6 +55,10 @@ LoadedList ListWatcher::load(Stamps& stamps) {
     for (const std::string& path : recipe_.files) reader.add_file(path);
     reader.add_rules(recipe_.rules, "--allow");
     return {reader.finish(), {}, reader.warnings()};
+  } catch (const SystemError& error) {
+    const bool may_have_moved = error.number() == EACCES && !is_first_;
+    return {nullptr,
+            error.what() + std::string(may_have_moved ? "; check its mode, or restart if it has moved" : "")};
   } catch (const std::exception& error) {
     return {nullptr, error.what()};
   }

@@ -17,6 +17,7 @@ std::optional<Descriptor> Pool::take(const std::string& owner, const Vetted& pee
     if (newest == index_.begin() || (--newest)->first != key) return std::nullopt;
     Descriptor socket = std::move(newest->second->socket);
     remove(newest->second);
+    socket.readiness().readable = true;  // The loop may not have heard yet.
     if (is_quiet(socket)) return socket;
   }
 }

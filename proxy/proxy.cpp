@@ -5,7 +5,6 @@
 #include "base/error.hpp"
 #include "base/process.hpp"
 #include "proxy/own_addresses.hpp"
-#include "proxy/processors.hpp"
 
 namespace postern {
 namespace {
@@ -30,8 +29,7 @@ Commons make_commons(const ProxySettings& settings, AuditFile audit, MessageLog&
 
 // Each engine takes a few descriptors of its own.
 size_t count_engines(const ProxySettings& settings) {
-  const size_t wanted = settings.threads != 0 ? settings.threads : usable_processors();
-  return std::clamp<size_t>(raise_descriptor_limit() / 256, 1, wanted);
+  return std::max<size_t>(std::min<size_t>(raise_descriptor_limit() / 256, settings.threads), 1);
 }
 
 Task<void> change_access(Engine& engine, std::function<void(Access&)> change) {

@@ -10,6 +10,7 @@
 #include "base/file.hpp"
 #include "base/privilege.hpp"
 #include "base/text.hpp"
+#include "proxy/confinement.hpp"
 #include "proxy/link_server.hpp"
 
 namespace postern {
@@ -35,7 +36,9 @@ ProxyProcess::ProxyProcess(const ProxySettings& settings, const std::shared_ptr<
       if (is_host_root()) become_user(user_under_root, user_under_root);
       drop_capabilities();
       checked(::prctl(PR_SET_DUMPABLE, 0), "shield the proxy from tracing");
-      serve_links(channel, settings, shared, audit ? Fd{audit_fd} : Fd{});
+      ProxySettings own = settings;
+      confine_proxy(own, {});
+      serve_links(channel, own, shared, audit ? Fd{audit_fd} : Fd{});
       return 0;
     } catch (const std::exception& error) {
       static_cast<void>(channel.send({"failed", error.what()}));

@@ -114,6 +114,10 @@ Task<void> Session::join_sending() {
   while (sending_) co_await wakeup_->wait();
 }
 
+bool Session::has_last_words() const {
+  return sending_ || (!allowed_ && ((!record_ && !client_.buffered().empty()) || client_.has_unread()));
+}
+
 void Session::stop(Reason reason) {
   if (!stopped_) stopped_ = reason;
   client_.interrupt();

@@ -61,6 +61,8 @@ class Session : public std::enable_shared_from_this<Session> {
   void start_sending(Task<void> task);
   Task<void> join_sending();
   bool is_sending() const { return sending_; }
+  // Whether the client has sent bytes that are yet to be judged or passed on.
+  bool has_last_words() const;
 
   // Makes every wait of this session fail at once. The first reason stands.
   void stop(Reason reason);

@@ -7,13 +7,16 @@
 
 #include <csignal>
 
+#include "allowlist/presets.hpp"
 #include "base/error.hpp"
+#include "base/file.hpp"
 #include "base/privilege.hpp"
 #include "base/process.hpp"
 #include "base/text.hpp"
 #include "proxy/admin.hpp"
-#include "proxy/io/listen.hpp"
+#include "proxy/confinement.hpp"
 #include "proxy/proxy.hpp"
+#include "sockets/listen.hpp"
 
 namespace postern {
 namespace {
@@ -28,6 +31,20 @@ void give_up_privilege(const std::string& user) {
   }
   // Root without --user must still read lists in other users' folders.
   drop_capabilities(::geteuid() == 0 ? 1U << CAP_DAC_OVERRIDE : 0);
+}
+
+std::string reopened_log(const StandaloneSettings& settings) {
+  const std::string& path = settings.audit_path;
+  return path == "-" || path.starts_with("/dev/std") ? "" : path;
+}
+
+ProxyFiles files_of(const StandaloneSettings& settings) {
+  ProxyFiles files{settings.sources.files, reopened_log(settings)};
+  if (!settings.sources.grants_folder.empty()) files.lists.push_back(settings.sources.grants_folder);
+  // The default lies in the user's home, which is not opened for a folder that nobody has made.
+  const std::string& presets = settings.proxy.lists.presets_folder;
+  if (!presets.empty() && (presets != default_presets_folder() || exists(presets))) files.lists.push_back(presets);
+  return files;
 }
 
 struct Descriptors {
@@ -53,18 +70,17 @@ Descriptors open_descriptors(StandaloneSettings& settings) {
 
 class Standalone {
  public:
-  Standalone(const StandaloneSettings& settings, Descriptors opened)
+  Standalone(const StandaloneSettings& settings, Descriptors opened, const Confinement& confinement)
       : reloader_(settings.sources, settings.proxy, [this](const std::string& message) { messages_.say(message); }),
         state_(reloader_.state()),
-        proxy_(settings.proxy, state_.lists,
-               {std::move(opened.audit), is_stream(settings.audit_path) ? "" : settings.audit_path}, messages_) {
+        proxy_(settings.proxy, state_.lists, {std::move(opened.audit), reopened_log(settings)}, messages_) {
     for (Fd& socket : opened.proxy) {
       listeners_.emplace_back(proxy_.loop(), std::move(socket), [this](Fd client, const Address& address) {
         proxy_.accept(std::move(client), {address});
       });
     }
     if (opened.admin) admin_.emplace(proxy_.loop(), std::move(opened.admin), [this] { return health(); });
-    announce(settings);
+    announce(settings, confinement);
     reloader_.start([this](ListState state) {
       proxy_.loop().post(
           [this, state = std::move(state)] { proxy_.loop().start(apply(state), end_loop_on_failure); });
@@ -80,12 +96,15 @@ class Standalone {
   }
 
  private:
-  static bool is_stream(const std::string& path) { return path == "-" || path.starts_with("/dev/std"); }
-
-  void announce(const StandaloneSettings& settings) {
+  void announce(const StandaloneSettings& settings, const Confinement& confinement) {
     const Metrics metrics = proxy_.snapshot();
     if (::geteuid() == 0)
       messages_.say("warning: running as root; --user NAME drops that once the ports are bound");
+    const auto tell_of = [&](const std::string& means, const std::string& lack) {
+      messages_.say(lack.empty() ? "confined by " + means : "warning: not confined by " + means + ": " + lack);
+    };
+    tell_of("Landlock", confinement.without_landlock);
+    tell_of("seccomp", confinement.without_seccomp);
     if (settings.admin) messages_.say("admin on " + settings.admin->text());
     messages_.say(fmt::format("{} rules, up to {} connections on up to {} threads", metrics.rules,
                               metrics.connection_limit, proxy_.max_engines()));
@@ -146,7 +165,8 @@ void run_standalone_proxy(StandaloneSettings settings) {
   Descriptors opened = open_descriptors(settings);
   give_up_privilege(settings.user);
   Fd signals = catch_signals({SIGHUP, SIGINT, SIGTERM});  // Before any thread starts.
-  Standalone{settings, std::move(opened)}.run(std::move(signals));
+  const Confinement confinement = confine_proxy(settings.proxy, files_of(settings));
+  Standalone{settings, std::move(opened), confinement}.run(std::move(signals));
 }
 
 }  // namespace postern

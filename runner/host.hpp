@@ -4,7 +4,7 @@
 #include <string>
 
 #include "base/process.hpp"
-#include "runner/facilities.hpp"
+#include "runner/local/facilities.hpp"
 
 namespace postern {
 

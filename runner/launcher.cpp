@@ -1,5 +1,7 @@
 #include "runner/launcher.hpp"
 
+#include <csignal>
+
 #include "base/error.hpp"
 #include "base/text.hpp"
 
@@ -8,6 +10,14 @@ namespace postern {
 std::unique_ptr<Sandbox> Launcher::launch(const RunSpec& spec) {
   validate(spec);
   return refusing_as(unavailable_code(spec.network), [&] { return build(spec); });
+}
+
+void give_way(const RunSpec& spec) {
+  sigset_t pending;
+  ::sigpending(&pending);
+  bool is_told = is_any_readable(spec.stops);
+  for (const int signal : {SIGINT, SIGTERM, SIGQUIT}) is_told |= sigismember(&pending, signal) == 1;
+  if (is_told) throw Refusal("cancelled", "the run was cancelled before it started");
 }
 
 void refuse_learning_in(Profile profile, const RunSpec& spec) {

@@ -70,6 +70,9 @@ constexpr const char* unavailable_code(NetworkMode mode) {
   return mode == NetworkMode::proxy_only ? "proxy_only_unavailable" : "sandbox_unavailable";
 }
 
+// Throws a Refusal, `cancelled`, if a signal or one of the run's stops has come.
+void give_way(const RunSpec& spec);
+
 // Each throws a Refusal under the production profile: for --learn, and for any protection that is `lacking`.
 void refuse_learning_in(Profile profile, const RunSpec& spec);
 void refuse_degraded_in(Profile profile, const std::vector<std::string>& lacking, std::string_view advice = {});

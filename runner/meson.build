@@ -1,25 +1,25 @@
 json = dependency('boost', version: '>= 1.81', modules: ['json', 'container'], static: true)
 
 # The programs that run inside sandboxes. They are built into postern, with the files below.
-inside = {'link_args': ['-s', '-Wl,--as-needed'], 'override_options': ['b_sanitize=none', 'b_coverage=false']}
+inside = {'cpp_args': ['-fno-sanitize=all'], 'link_args': ['-s', '-Wl,--as-needed', '-fno-sanitize=all'],
+  'override_options': ['b_sanitize=none', 'b_coverage=false']}
 inside_core = static_library('inside_core', base_core, 'confine/claim.cpp', 'shell/paths.cpp', 'shell/store.cpp',
   'container/multiplexer.cpp', 'container/rendezvous.cpp',
-  include_directories: root, override_options: inside['override_options'])
+  include_directories: root, cpp_args: inside['cpp_args'], override_options: inside['override_options'])
 
 # These two are static, so that they run in any image.
-anywhere = {'include_directories': root, 'link_with': inside_core, 'cpp_args': '-fPIE', 'link_args': ['-static-pie', '-s'],
-  'override_options': inside['override_options'] + ['b_pie=false']}
+anywhere = {'include_directories': root, 'link_with': inside_core, 'cpp_args': inside['cpp_args'] + ['-fPIE'],
+  'link_args': inside['link_args'] + ['-static-pie'], 'override_options': inside['override_options'] + ['b_pie=false']}
 sandbox_init = executable('sandbox-init', 'init/confine.cpp', 'init/connect.cpp', 'init/contained.cpp', 'init/landlock.cpp',
   'init/loopback.cpp', 'init/main.cpp', 'init/streams.cpp', 'init/watch.cpp', kwargs: anywhere)
 capability_shell = executable('capability-shell', 'shell/main.cpp', kwargs: anywhere)
 browser_adapter = executable('browser-action-adapter',
-  'browser/devtools.cpp', 'browser/main.cpp', 'browser/page.cpp', '../allowlist/base64.cpp',
+  'browser/devtools.cpp', 'browser/main.cpp', 'browser/page.cpp', 'json.cpp', '../allowlist/base64.cpp',
   include_directories: root, link_with: inside_core, dependencies: [json, crypto], kwargs: inside)
 statx_shim = shared_module('statx-shim', 'oci/statx_shim.cpp', kwargs: inside)
 
 seccomp_programs = custom_target(input: conf_folder / 'seccomp.policy', output: ['allow.bpf', 'deny.bpf'],
-  command: [executable('compile-seccomp', 'confine/compile_seccomp.cpp', dependencies: [base, dependency('libseccomp')]),
-    '@INPUT@', '@OUTPUT@'])
+  command: [compile_seccomp, '@INPUT@', '@OUTPUT@'])
 
 embedded_conf = {
   'SECCOMP_POLICY_PATH': conf_folder / 'seccomp.policy',
@@ -51,9 +51,8 @@ embedded_paths = custom_target(input: configure_file(output: 'path_table.h', con
 
 runner = declare_dependency(
   link_with: static_library('runner',
-    'backend.cpp', 'host_launcher.cpp', 'launcher.cpp', 'progress.cpp', 'spares.cpp',
-    'embedded.cpp', 'environment.cpp', 'facilities.cpp', 'hash.cpp', 'host.cpp', 'runtime.cpp', 'init_sandbox.cpp',
-    'network.cpp', 'result.cpp', 'spec.cpp', 'workspace.cpp', embedded_paths,
+    'backend.cpp', 'embedded.cpp', 'environment.cpp', 'gvisor.cpp', 'hash.cpp', 'host.cpp', 'json.cpp', 'launcher.cpp',
+    'network.cpp', 'progress.cpp', 'result.cpp', 'spec.cpp', 'tls_context.cpp', embedded_paths,
     'bwrap/runtime.cpp',
     'confine/cgroup.cpp', 'confine/cgroup_home.cpp', 'confine/claim.cpp', 'confine/observe.cpp', 'confine/quota.cpp',
     'container/api_call.cpp', 'container/engine.cpp', 'container/line.cpp', 'container/multiplexer.cpp',
@@ -64,7 +63,9 @@ runner = declare_dependency(
     'init/streams.cpp',
     'kubernetes/api.cpp', 'kubernetes/door.cpp', 'kubernetes/exec_stream.cpp', 'kubernetes/fence_check.cpp',
     'kubernetes/kubeconfig.cpp', 'kubernetes/launcher.cpp', 'kubernetes/pod.cpp', 'kubernetes/yaml.cpp',
-    'oci/bundle.cpp', 'oci/gvisor_rule.cpp', 'oci/runtime.cpp',
+    'local/facilities.cpp', 'local/init_sandbox.cpp', 'local/launcher.cpp', 'local/runtime.cpp', 'local/spares.cpp',
+    'local/workspace.cpp',
+    'oci/bundle.cpp', 'oci/runtime.cpp',
     'preview/own_router.cpp', 'preview/route.cpp', 'preview/router.cpp', 'preview/service.cpp', 'preview/visit.cpp',
     'supervisor/capture.cpp', 'supervisor/dispatcher.cpp', 'supervisor/job.cpp', 'supervisor/plan.cpp',
     'supervisor/prober.cpp', 'supervisor/records.cpp', 'supervisor/services.cpp', 'supervisor/slots.cpp',

@@ -87,6 +87,8 @@ struct RunSpec {
   std::vector<Tool> tools;
   std::vector<std::string> guarded_files;  // These stay read-only even within a writable share.
   bool git_hooks_and_config_writable = false;
+
+  std::vector<int> stops;  // A slow launch is given up once one of these descriptors is readable.
 };
 
 // Throws a Refusal, `bad_request`, that names what is wrong.

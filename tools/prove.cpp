@@ -3,7 +3,8 @@
 #include <future>
 
 #include "allowlist/target.hpp"
-#include "netns/sockets.hpp"
+#include "sockets/connect.hpp"
+#include "sockets/reach.hpp"
 #include "tools/cli/shared_options.hpp"
 #include "tools/commands.hpp"
 #include "tools/probe/orders.hpp"

@@ -1,8 +1,9 @@
 #include "runner/preview/router.hpp"
 
 #include "base/privilege.hpp"
-#include "proxy/io/listen.hpp"
 #include "runner/supervisor/job.hpp"
+#include "runner/worker/order.hpp"
+#include "sockets/listen.hpp"
 #include "tools/cli/shared_options.hpp"
 #include "tools/commands.hpp"
 

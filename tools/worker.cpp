@@ -4,8 +4,8 @@
 
 #include "base/process.hpp"
 #include "base/units.hpp"
-#include "proxy/io/listen.hpp"
 #include "runner/preview/route.hpp"
+#include "sockets/listen.hpp"
 #include "tools/cli/shared_options.hpp"
 #include "tools/commands.hpp"
 

@@ -58,6 +58,7 @@ spec:
         - {name: home, mountPath: /home/sandbox}
         - {name: tmp, mountPath: /tmp}
         - {name: tmp, mountPath: /var/tmp}
+        - {name: shm, mountPath: /dev/shm}
     - name: door
       image: localhost/postern:0.1.0
       args: [door, keep]
@@ -69,3 +70,4 @@ spec:
     - {name: workspace, emptyDir: {medium: Memory, sizeLimit: 512Mi}}
     - {name: home, emptyDir: {medium: Memory, sizeLimit: 512Mi}}
     - {name: tmp, emptyDir: {medium: Memory, sizeLimit: 512Mi}}
+    - {name: shm, emptyDir: {medium: Memory, sizeLimit: 512Mi}}

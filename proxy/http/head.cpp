@@ -130,4 +130,13 @@ std::variant<Head, Malformed> parse_head(MessageKind kind, std::string_view byte
   return head;
 }
 
+std::optional<std::variant<Head, Malformed>> take_head(MessageKind kind, std::string& bytes, size_t searched) {
+  const std::optional<size_t> size = find_head_end(bytes, searched);
+  if (size.value_or(bytes.size()) > usual_head_limit) return oversized_head;
+  if (!size) return std::nullopt;
+  std::variant<Head, Malformed> head = parse_head(kind, std::string_view{bytes}.substr(0, *size));
+  bytes.erase(0, *size);
+  return head;
+}
+
 }  // namespace postern

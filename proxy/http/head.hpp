@@ -2,6 +2,7 @@
 
 #include <cstddef>
 #include <optional>
+#include <string>
 #include <string_view>
 #include <variant>
 #include <vector>
@@ -41,6 +42,8 @@ enum class MessageKind { request, response };
 
 struct Malformed {
   std::string_view problem;
+
+  bool operator==(const Malformed&) const = default;
 };
 
 // The size of the head that `bytes` begins with, if it is all there. No end lies before `searched`.
@@ -49,5 +52,11 @@ std::optional<size_t> find_head_end(std::string_view bytes, size_t searched = 0)
 // Requests must be exact, since a lenient reading is how requests are smuggled. Responses may use bare
 // line feeds and folded lines: they are written afresh anyway.
 std::variant<Head, Malformed> parse_head(MessageKind kind, std::string_view bytes);
+
+// For readers that wait in a thread. Removes the head from `bytes` once it is all there, and until then gives
+// nothing.
+inline constexpr size_t usual_head_limit = 65536;
+inline constexpr Malformed oversized_head{"the head is larger than 64 KiB"};
+std::optional<std::variant<Head, Malformed>> take_head(MessageKind kind, std::string& bytes, size_t searched = 0);
 
 }  // namespace postern

@@ -58,6 +58,12 @@ Listener::Listener(Loop& loop, Fd socket, Handler handler) {
   loop.start(accept_all(state_), end_loop_on_failure);
 }
 
+void Listener::accept_waiting() {
+  bool& readable = state_->socket.readiness().readable;
+  readable = true;
+  for (int taken = 0; taken <= SOMAXCONN && readable && state_->accept_some();) taken += accepts_per_turn;
+}
+
 Listener::~Listener() { state_->socket.close(); }
 
 }  // namespace postern

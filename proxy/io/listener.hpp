@@ -18,6 +18,9 @@ class Listener {
   Listener& operator=(const Listener&) = delete;
   ~Listener();
 
+  // Takes the connections that the kernel holds for it.
+  void accept_waiting();
+
  private:
   struct State;
   static Task<void> accept_all(std::shared_ptr<State> state);

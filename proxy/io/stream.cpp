@@ -94,7 +94,7 @@ size_t Stream::fill_pipe(Pipes::Lease& pipe) {
     readiness.readable = false;
     return 0;
   }
-  has_failed_ |= size < 0 && (errno == ECONNRESET || errno == ETIMEDOUT || errno == EHOSTUNREACH || errno == EPIPE);
+  has_failed_ |= size < 0 && errno != EINTR && errno != EINVAL && errno != ENOSYS && errno != ENOMEM;
   has_had_turn_ = size > 0;
   is_bulk_ = size >= bulk_bytes;
   pipe.get_deleter().is_empty = size <= 0;
@@ -175,6 +175,11 @@ bool is_quiet(Descriptor& socket) {
   bool& readable = socket.readiness().readable;
   if (readable) readable = !(::recv(socket.fd(), &byte, 1, MSG_PEEK) < 0 && errno == EAGAIN);
   return !readable;
+}
+
+bool Stream::has_unread() const {
+  int bytes = 0;
+  return is_open() && ::ioctl(socket_.fd(), FIONREAD, &bytes) == 0 && bytes > 0;
 }
 
 void Stream::keep_alive() {

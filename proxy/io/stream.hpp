@@ -24,6 +24,7 @@ class Stream {
   Descriptor detach();
   bool is_open() const { return socket_.is_open(); }
 
+  bool has_unread() const;  // In the kernel.
   bool has_hung_up();
 
   // Waits for more bytes, and adds them to the buffer.

@@ -3,15 +3,13 @@
 #include <array>
 #include <new>
 
+#include "base/sanitizer.hpp"
+
 namespace postern {
 namespace {
 
 constexpr size_t step_bytes = 32;
-#ifdef __SANITIZE_ADDRESS__
-constexpr size_t kept_of_each = 0;
-#else
-constexpr size_t kept_of_each = 128;
-#endif
+constexpr size_t kept_of_each = has_sanitizer ? 0 : 128;
 
 struct FreeFrame {
   FreeFrame* next;

@@ -67,17 +67,6 @@ void mend_surrogates(std::string& text) {
 
 }  // namespace
 
-json::value at(const json::value& value, std::string_view pointer) {
-  json::error_code missing;
-  const json::value* found = value.find_pointer(pointer, missing);
-  return found != nullptr ? *found : json::value{};
-}
-
-std::string text_at(const json::value& value, std::string_view pointer) {
-  const json::value found = at(value, pointer);
-  return found.is_string() ? std::string(found.get_string()) : "";
-}
-
 DevTools::DevTools(Listener listener, Deadline deadline)
     : listener_(std::move(listener)),
       complaints_(open_file("/tmp/chromium.log", O_RDWR | O_CREAT | O_APPEND, 0600)) {
@@ -108,8 +97,8 @@ json::value DevTools::call(const std::string& method, json::object parameters, D
   answer_ = nullptr;
   if (!listen_until([&] { return !answer_.is_null(); }, deadline))
     throw Refusal("action_timeout", "the browser did not answer in time");
-  if (!at(answer_, "/error").is_null()) throw Error(text_at(answer_, "/error/message"));
-  return at(answer_, "/result");
+  if (!value_at(answer_, "/error").is_null()) throw Error(text_at(answer_, "/error/message"));
+  return value_at(answer_, "/result");
 }
 
 bool DevTools::listen_until(const std::function<bool()>& done, Deadline deadline) {
@@ -131,10 +120,10 @@ bool DevTools::listen_until(const std::function<bool()>& done, Deadline deadline
     json::parse_options options;
     options.max_depth = 256;
     json::value message = json::parse(text, {}, options);
-    if (at(message, "/id") == awaited_id_) {
+    if (value_at(message, "/id") == awaited_id_) {
       answer_ = std::move(message);
     } else if (const std::string method = text_at(message, "/method"); !method.empty()) {
-      listener_(method, at(message, "/params"));
+      listener_(method, value_at(message, "/params"));
     }
   }
   return true;

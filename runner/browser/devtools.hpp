@@ -5,14 +5,11 @@
 #include <string>
 
 #include "base/process.hpp"
+#include "runner/json.hpp"
 
 namespace postern::browser {
 
 namespace json = boost::json;
-
-// The value at a JSON pointer, or null; and the same as text, or "".
-json::value at(const json::value& value, std::string_view pointer);
-std::string text_at(const json::value& value, std::string_view pointer);
 
 // A headless Chromium, and the DevTools pipe to it.
 class DevTools {

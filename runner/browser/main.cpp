@@ -23,7 +23,7 @@ void carry_out(const json::array& actions) {
   Page page{Clock::now() + start_time};
   for (const json::value& action : actions) {
     const Deadline began = Clock::now();
-    json::object entry{{"type", at(action, "/type")}, {"ok", false}};
+    json::object entry{{"type", value_at(action, "/type")}, {"ok", false}};
     const auto conclude = [&] {
       entry["url"] = page.url().substr(0, 2000);
       entry["durationMs"] = (Clock::now() - began) / 1ms;

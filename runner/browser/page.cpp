@@ -1,6 +1,7 @@
 #include "runner/browser/page.hpp"
 
 #include <bit>
+#include <boost/json/serialize.hpp>
 
 #include "allowlist/base64.hpp"
 #include "base/error.hpp"
@@ -26,7 +27,7 @@ constexpr const char* keep_to_this_tab = R"(
 
 std::chrono::milliseconds milliseconds_at(const json::value& action, std::string_view pointer,
                                           std::chrono::milliseconds otherwise) {
-  const json::value number = at(action, pointer);
+  const json::value number = value_at(action, pointer);
   return number.is_number() ? std::chrono::milliseconds{number.to_number<int64_t>()} : otherwise;
 }
 
@@ -39,7 +40,7 @@ std::string host_of(std::string_view url) {
 
 // The proxy answers a refused plain request itself, with a page like any other.
 std::string refusal_in(const json::value& response) {
-  const json::value fields = at(response, "/headers");
+  const json::value fields = value_at(response, "/headers");
   if (!fields.is_object()) return {};
   for (const auto& field : fields.get_object()) {
     const std::string value = text_at(field.value(), "");
@@ -80,12 +81,12 @@ void Page::hear(const std::string& method, const json::value& event) {
     status_.reset();
   }
   if (is_document && method == "Network.responseReceived") {
-    status_ = at(event, "/response/status").to_number<int64_t>();
-    if (failure_.empty()) failure_ = refusal_in(at(event, "/response"));
+    status_ = value_at(event, "/response/status").to_number<int64_t>();
+    if (failure_.empty()) failure_ = refusal_in(value_at(event, "/response"));
     if (failure_.empty() && status_ >= 400 && !allows_error_status_)
       failure_ = "the server answered " + std::to_string(*status_);
   }
-  if (is_document && method == "Network.loadingFailed" && at(event, "/canceled") != true)
+  if (is_document && method == "Network.loadingFailed" && value_at(event, "/canceled") != true)
     note_error(text_at(event, "/errorText"));
 }
 
@@ -105,10 +106,14 @@ void Page::settle() {
 json::value Page::evaluate(const std::string& expression) {
   const json::value result = browser_->call(
       "Runtime.evaluate", {{"expression", expression}, {"returnByValue", true}, {"awaitPromise", true}}, deadline_);
-  if (at(result, "/exceptionDetails").is_null()) return at(result, "/result/value");
+  if (value_at(result, "/exceptionDetails").is_null()) {
+    const json::value& beyond_json = value_at(result, "/result/unserializableValue");  // "NaN", "10n".
+    return beyond_json.is_null() ? value_at(result, "/result/value") : beyond_json;
+  }
   const std::string description = text_at(result, "/exceptionDetails/exception/description");
-  throw Error(description.empty() ? "the script threw " + text_at(result, "/exceptionDetails/exception/value")
-                                  : description);
+  throw Error(description.empty()
+                  ? "the script threw " + json::serialize(value_at(result, "/exceptionDetails/exception/value"))
+                  : description);
 }
 
 // Waits for the action's element, and runs `body` with it as `element`. While that gives `{unready: WHY}`, it waits
@@ -122,7 +127,7 @@ json::value Page::on_element(const json::value& action, const std::string& body)
     settle();
     const json::value found = evaluate(script);
     const std::string unready = text_at(found, "/0/unready");
-    if (found.is_array() && unready.empty()) return at(found, "/0");
+    if (found.is_array() && unready.empty()) return value_at(found, "/0");
     if (Clock::now() + 100ms >= deadline_) {
       throw Refusal("action_timeout", unready.empty() ? "no element matches " + printable(selector)
                                                       : printable(selector) + " is " + printable(unready));
@@ -132,11 +137,12 @@ json::value Page::on_element(const json::value& action, const std::string& body)
 }
 
 json::object Page::navigate(const json::value& action) {
-  allows_error_status_ = at(action, "/allowErrorStatus") == true;
+  allows_error_status_ = value_at(action, "/allowErrorStatus") == true;
   url_ = text_at(action, "/url");
   try {
     const json::value result = browser_->call("Page.navigate", {{"url", url_}}, deadline_);
     note_error(text_at(result, "/errorText"));
+    if (value_at(result, "/isDownload") == true) failure_ = "it is a download, not a page";
   } catch (const Error& error) {
     failure_ = error.what();
   }
@@ -156,10 +162,13 @@ json::object Page::click(const json::value& action) {
                  "const is_reached = element.contains(hit) || hit?.closest('label')?.control === element;"
                  "return is_reached ? point : {unready: 'covered by another element'};");
   for (const char* step : {"mousePressed", "mouseReleased"}) {
-    browser_->call(
-        "Input.dispatchMouseEvent",
-        {{"type", step}, {"x", at(centre, "/0")}, {"y", at(centre, "/1")}, {"button", "left"}, {"clickCount", 1}},
-        deadline_);
+    browser_->call("Input.dispatchMouseEvent",
+                   {{"type", step},
+                    {"x", value_at(centre, "/0")},
+                    {"y", value_at(centre, "/1")},
+                    {"button", "left"},
+                    {"clickCount", 1}},
+                   deadline_);
   }
   return {};
 }
@@ -167,7 +176,9 @@ json::object Page::click(const json::value& action) {
 json::object Page::type(const json::value& action) {
   on_element(
       action,
-      "element.focus(); if (document.activeElement !== element) throw new Error('the element takes no input');");
+      "if (document.activeElement === element) return;"
+      "element.focus(); if (document.activeElement !== element) throw new Error('the element takes no input');"
+      "if (element.value && !element.selectionEnd) getSelection().modify('move', 'forward', 'documentboundary');");
   const std::string text = text_at(action, "/text");
   for (std::string_view rest = text; !rest.empty();) {
     if (rest.size() > max_typed_key_by_key && rest[0] != '\n') {
@@ -180,6 +191,7 @@ json::object Page::type(const json::value& action) {
     const std::string_view character = rest.substr(0, size);
     rest.remove_prefix(character.size());
     json::object key{{"type", "keyDown"}, {"key", character}, {"text", character}};
+    if (is_alphanumeric(character[0])) key["windowsVirtualKeyCode"] = std::toupper(character[0]);
     if (character == "\n")
       key = {{"type", "keyDown"}, {"key", "Enter"}, {"text", "\r"}, {"windowsVirtualKeyCode", 13}};
     browser_->call("Input.dispatchKeyEvent", key, deadline_);
@@ -191,7 +203,7 @@ json::object Page::type(const json::value& action) {
 
 json::object Page::screenshot(const json::value& action) {
   json::object settings{{"format", "png"}};
-  if (at(action, "/fullPage") == true) {
+  if (value_at(action, "/fullPage") == true) {
     settings["captureBeyondViewport"] = true;
     settings["clip"] = evaluate(
         "({x: 0, y: 0, scale: 1, width: Math.min(document.documentElement.scrollWidth, 16384),"
@@ -226,9 +238,10 @@ json::object Page::act(const json::value& action) {
     if (!failure_.empty()) settle();  // That is the better explanation.
     throw;
   }
-  // A navigation that the action set off is announced before the page's next task has run.
+  // A navigation that the action set off is announced before the page's next task has run. On a page that may
+  // run no script, no timer fires, but postTask says so.
   try {
-    evaluate("new Promise(done => setTimeout(done))");
+    evaluate("new Promise(done => { setTimeout(done); globalThis.scheduler?.postTask?.(() => {})?.catch(done); })");
   } catch (const Refusal&) {
     settle();
     throw;

@@ -10,7 +10,7 @@
 #include "runner/embedded.hpp"
 #include "runner/hash.hpp"
 #include "runner/init/protocol.hpp"
-#include "runner/init_sandbox.hpp"
+#include "runner/local/init_sandbox.hpp"
 #include "runner/view/stage.hpp"
 
 namespace postern {
@@ -59,7 +59,7 @@ std::string with_advice(const std::string& problem) {
     return problem.starts_with("bwrap:") && problem.find(text) != std::string::npos;
   };
   if (mentions("Unknown option")) return problem + "; bubblewrap 0.8 or later is needed";
-  if (mentions("proc")) return problem + "; " + std::string(masked_proc_advice);
+  if (mentions("proc") && !mentions("new namespace")) return problem + "; " + std::string(masked_proc_advice);
   if (mentions("namespace") || mentions("uid map")) return problem + "; " + user_namespace_advice(0);
   return problem;
 }

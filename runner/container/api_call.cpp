@@ -25,15 +25,14 @@ ApiCall::ApiCall(Fd socket, std::optional<Tls> tls, const std::string& host, con
   static_cast<void>(write_all(socket_.get(), bytes));  // If it has stopped reading, it may have said why.
 
   const Deadline deadline = Clock::now() + answer_time;
-  std::optional<size_t> end;
-  while (!(end = find_head_end(buffer_))) {
-    if (buffer_.size() > 65536 || !receive(deadline))
+  std::optional<std::variant<Head, Malformed>> head;
+  while (!(head = take_head(MessageKind::response, buffer_))) {
+    if (!receive(deadline))
       throw SystemError("get an answer from " + host, Clock::now() >= deadline ? ETIMEDOUT : ECONNRESET);
   }
-  auto parsed = parse_head(MessageKind::response, std::string_view{buffer_}.substr(0, *end));
-  buffer_.erase(0, *end);
-  if (!std::holds_alternative<Head>(parsed)) throw Error(host + " does not answer in HTTP");
-  head_ = std::get<Head>(std::move(parsed));
+  if (const auto* bad = std::get_if<Malformed>(&*head))
+    throw Error(fmt::format("{} does not answer in HTTP: {}", host, bad->problem));
+  head_ = std::get<Head>(std::move(*head));
   const auto framing = response_framing(head_, request.method);
   if (!std::holds_alternative<Framing>(framing)) throw Error(host + " sent a malformed response");
   body_.emplace(std::get<Framing>(framing));
@@ -93,30 +92,6 @@ std::string percent_encoded(std::string_view text) {
     encoded += is_plain ? std::string{c} : fmt::format("%{:02X}", static_cast<uint8_t>(c));
   }
   return encoded;
-}
-
-const json::value& value_at(const json::value& root, std::string_view pointer) {
-  static const json::value nothing;
-  boost::system::error_code absent;
-  const json::value* found = root.find_pointer(pointer, absent);
-  return found != nullptr ? *found : nothing;
-}
-
-std::string text_at(const json::value& root, std::string_view pointer) {
-  const json::string* text = value_at(root, pointer).if_string();
-  return text != nullptr ? std::string(text->data(), text->size()) : "";
-}
-
-uint64_t number_at(const json::value& root, std::string_view pointer) {
-  boost::system::error_code no_number;
-  const auto number = value_at(root, pointer).to_number<uint64_t>(no_number);
-  return no_number ? 0 : number;
-}
-
-const json::array& list_at(const json::value& root, std::string_view pointer) {
-  static const json::array nothing;
-  const json::array* list = value_at(root, pointer).if_array();
-  return list != nullptr ? *list : nothing;
 }
 
 }  // namespace postern

@@ -7,6 +7,7 @@
 #include "proxy/http/body.hpp"
 #include "runner/container/multiplexer.hpp"
 #include "runner/container/tls.hpp"
+#include "runner/json.hpp"
 
 namespace postern {
 
@@ -51,11 +52,5 @@ class ApiCall {
 
 // Text as a part of a URL.
 std::string percent_encoded(std::string_view text);
-
-// What a JSON pointer such as "/status/phase" leads to. Null, "", 0 or nothing where it leads nowhere.
-const boost::json::value& value_at(const boost::json::value& root, std::string_view pointer);
-std::string text_at(const boost::json::value& root, std::string_view pointer);
-uint64_t number_at(const boost::json::value& root, std::string_view pointer);
-const boost::json::array& list_at(const boost::json::value& root, std::string_view pointer);
 
 }  // namespace postern

@@ -12,19 +12,36 @@
 namespace postern {
 namespace {
 
+constexpr std::chrono::seconds retry_time{10};
+
+std::string failure_to_remove(ContainerEngine& engine, const std::string& name) {
+  try {
+    engine.remove(name, false);
+    return {};
+  } catch (const Error& error) {
+    return printable(error.what());
+  }
+}
+
 int tidy_up_after(const Channel& parent, ContainerEngine& engine) {
   std::set<std::string> left;
-  while (const std::optional<Message> news = parent.receive(no_deadline)) {
-    if (news->is("made")) left.insert(news->word(1));
-    if (news->is("gone")) left.erase(news->word(1));
-  }
-  for (const std::string& name : left) {
-    try {
-      engine.remove(name, false);
-    } catch (const Error& error) {
-      static_cast<void>(
-          write_all(STDERR_FILENO, "postern: " + name + " is left behind: " + printable(error.what()) + '\n'));
+  std::set<std::string> overdue;
+  for (Deadline next_try = Clock::now() + retry_time;;) {
+    if (!overdue.empty() && !wait_readable(parent.fd(), next_try)) {
+      std::erase_if(overdue, [&](const std::string& name) { return failure_to_remove(engine, name).empty(); });
+      next_try = Clock::now() + retry_time;
+      continue;
     }
+    const std::optional<Message> news = parent.receive(no_deadline);
+    if (!news) break;
+    if (news->is("made")) left.insert(news->word(1));
+    if (!news->is("made")) left.erase(news->word(1));
+    if (news->is("stuck")) overdue.insert(news->word(1));
+  }
+  left.merge(overdue);
+  for (const std::string& name : left) {
+    if (const std::string failure = failure_to_remove(engine, name); !failure.empty())
+      static_cast<void>(write_all(STDERR_FILENO, "postern: " + name + " is left behind: " + failure + '\n'));
   }
   return 0;
 }
@@ -71,7 +88,12 @@ OwnedContainer::~OwnedContainer() {
 void OwnedContainer::remove(bool may_be_running) {
   Janitor* janitor = std::exchange(janitor_, nullptr);
   if (janitor == nullptr) return;
-  janitor->engine().remove(name_, may_be_running);
+  try {
+    janitor->engine().remove(name_, may_be_running);
+  } catch (const Error&) {
+    janitor->tell("stuck", name_);
+    throw;
+  }
   janitor->tell("gone", name_);
 }
 

@@ -5,7 +5,7 @@
 #include "base/error.hpp"
 #include "runner/container/survey.hpp"
 #include "runner/environment.hpp"
-#include "runner/oci/gvisor_rule.hpp"
+#include "runner/gvisor.hpp"
 
 namespace postern {
 

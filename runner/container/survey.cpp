@@ -24,8 +24,11 @@ constexpr std::array cgroup_files{"memory.max",
 using Answers = std::map<std::string, std::string>;
 
 Answers questions_about(const std::vector<std::string>& writable) {
-  Answers answers{
-      {"file /proc/self/status", ""}, {"file /proc/net/dev", ""}, {"file /proc/net/route", ""}, {"folder /", ""}};
+  Answers answers{{"file /proc/self/status", ""},
+                  {"file /proc/net/dev", ""},
+                  {"file /proc/net/route", ""},
+                  {"folder /", ""},
+                  {"writable-mounts", ""}};
   for (const std::string kind : namespace_kinds) answers["inode /proc/self/ns/" + kind];
   for (const std::string name : cgroup_files) answers["file /sys/fs/cgroup/" + name];
   for (const std::string& path : writable) answers["folder " + path];
@@ -67,8 +70,8 @@ std::optional<uint64_t> oom_kills_in(std::string_view table) {
   return at == std::string_view::npos ? std::nullopt : number_in(table.substr(at), 1);
 }
 
-void survey_container(Line& line, const std::vector<std::string>& writable, bool workspace_is_tmpfs,
-                      Evidence& evidence) {
+std::vector<std::string> survey_container(Line& line, const std::vector<std::string>& writable,
+                                          bool workspace_is_tmpfs, Evidence& evidence) {
   Answers answers = questions_about(writable);
   std::vector<std::string> order{"confine", std::to_string(seccomp_programs().size())};
   for (const std::string_view program : seccomp_programs()) order.emplace_back(program);
@@ -105,6 +108,8 @@ void survey_container(Line& line, const std::vector<std::string>& writable, bool
                       quote(path) +
                       ", and is never root; give what is shared to one other user, or share it with --ro");
   }
+  const std::vector<std::string_view> mounts = split(answers["writable-mounts"], "\n");
+  return {mounts.begin(), mounts.end()};
 }
 
 }  // namespace postern

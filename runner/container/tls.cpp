@@ -7,7 +7,7 @@
 #include <array>
 
 #include "base/error.hpp"
-#include "deny/address.hpp"
+#include "runner/tls_context.hpp"
 
 namespace postern {
 namespace {
@@ -15,20 +15,13 @@ namespace {
 using Bio = std::unique_ptr<BIO, FreeWith<BIO_free>>;
 using Certificate = std::unique_ptr<X509, FreeWith<X509_free>>;
 
-void require(bool holds, const std::string& action) {
-  if (holds) return;
-  const char* reason = ERR_reason_error_string(ERR_peek_last_error());
-  ERR_clear_error();
-  throw Error("cannot " + action + (reason != nullptr ? std::string(": ") + reason : ""));
-}
-
 Bio reading(const std::string& text) { return Bio{BIO_new_mem_buf(text.data(), static_cast<int>(text.size()))}; }
 
 std::vector<Certificate> certificates_in(const std::string& pem, const std::string& what) {
   const Bio source = reading(pem);
   std::vector<Certificate> found;
   while (X509* next = PEM_read_bio_X509(source.get(), nullptr, nullptr, nullptr)) found.emplace_back(next);
-  require(!found.empty(), "read " + what);
+  require_tls(!found.empty(), "read " + what);
   ERR_clear_error();
   return found;
 }
@@ -38,25 +31,21 @@ void present(SSL_CTX* context, const TlsIdentity& identity) {
   std::array<char, 1> no_password{};
   const std::unique_ptr<EVP_PKEY, FreeWith<EVP_PKEY_free>> key{
       PEM_read_bio_PrivateKey(reading(identity.key).get(), nullptr, nullptr, no_password.data())};
-  require(key && SSL_CTX_use_certificate(context, chain[0].get()) == 1 &&
-              SSL_CTX_use_PrivateKey(context, key.get()) == 1,
-          "use the client key");
+  require_tls(key && SSL_CTX_use_certificate(context, chain[0].get()) == 1 &&
+                  SSL_CTX_use_PrivateKey(context, key.get()) == 1,
+              "use the client key");
   for (size_t i = 1; i < chain.size(); ++i) SSL_CTX_add1_chain_cert(context, chain[i].get());
 }
 
 SSL* make_session(const TlsIdentity& identity) {
-  const std::unique_ptr<SSL_CTX, FreeWith<SSL_CTX_free>> context{SSL_CTX_new(TLS_client_method())};
-  require(context && SSL_CTX_set_min_proto_version(context.get(), TLS1_2_VERSION) == 1, "set up TLS");
-  SSL_CTX_set_verify(context.get(), SSL_VERIFY_PEER, nullptr);
-  if (identity.authorities.empty()) {
-    SSL_CTX_set_default_verify_paths(context.get());
-  } else {
+  const TlsContext context = client_tls(identity.authorities.empty());
+  if (!identity.authorities.empty()) {
     for (const Certificate& authority : certificates_in(identity.authorities, "the certificate authority"))
       X509_STORE_add_cert(SSL_CTX_get_cert_store(context.get()), authority.get());
   }
   if (!identity.certificate.empty()) present(context.get(), identity);
   SSL* session = SSL_new(context.get());
-  require(session != nullptr, "set up TLS");
+  require_tls(session != nullptr, "set up TLS");
   return session;
 }
 
@@ -65,17 +54,14 @@ SSL* make_session(const TlsIdentity& identity) {
 Tls::Tls(const Fd& socket, const TlsIdentity& identity, Deadline deadline)
     : session_(make_session(identity), SSL_free) {
   SSL* session = session_.get();
-  const char* name = identity.server_name.c_str();
-  require(parse_address(name) ? X509_VERIFY_PARAM_set1_ip_asc(SSL_get0_param(session), name) == 1
-                              : SSL_set1_host(session, name) == 1 && SSL_set_tlsext_host_name(session, name) == 1,
-          "ask for the server's name");
+  expect_server(session, identity.server_name);
   SSL_set_bio(session, BIO_new(BIO_s_mem()), BIO_new(BIO_s_mem()));
   for (;;) {
     const int state = SSL_connect(session);
     if (const int64_t verdict = SSL_get_verify_result(session); verdict != X509_V_OK)
       throw Error(std::string("the server's certificate is not trusted: ") +
                   X509_verify_cert_error_string(verdict));
-    require(state == 1 || SSL_get_error(session, state) == SSL_ERROR_WANT_READ, "agree on TLS");
+    require_tls(state == 1 || SSL_get_error(session, state) == SSL_ERROR_WANT_READ, "agree on TLS");
     if (!write_all(socket.get(), take_output())) throw_errno("agree on TLS");
     if (state == 1) return;
     std::string bytes;
@@ -96,7 +82,7 @@ bool Tls::has_ended() const { return (SSL_get_shutdown(session_.get()) & SSL_REC
 
 void Tls::seal(std::string& bytes) const {
   size_t written = 0;
-  require(SSL_write_ex(session_.get(), bytes.data(), bytes.size(), &written) == 1, "encrypt");
+  require_tls(SSL_write_ex(session_.get(), bytes.data(), bytes.size(), &written) == 1, "encrypt");
   bytes = take_output();
 }
 
@@ -106,7 +92,7 @@ void Tls::open(std::string& bytes) const {
   std::array<char, 16384> piece;
   for (size_t count = 0; SSL_read_ex(session_.get(), piece.data(), piece.size(), &count) == 1;)
     bytes.append(piece.data(), count);
-  require(SSL_get_error(session_.get(), 0) != SSL_ERROR_SSL, "decrypt");
+  require_tls(SSL_get_error(session_.get(), 0) != SSL_ERROR_SSL, "decrypt");
 }
 
 }  // namespace postern

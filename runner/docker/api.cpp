@@ -6,7 +6,7 @@
 
 #include "base/error.hpp"
 #include "base/text.hpp"
-#include "netns/sockets.hpp"
+#include "sockets/connect.hpp"
 
 namespace postern {
 namespace {

@@ -12,8 +12,8 @@
 #include "base/file.hpp"
 #include "base/text.hpp"
 #include "runner/container/api_call.hpp"
+#include "runner/gvisor.hpp"
 #include "runner/init/protocol.hpp"
-#include "runner/oci/gvisor_rule.hpp"
 
 namespace postern {
 namespace {

@@ -12,8 +12,8 @@
 #include "runner/docker/description.hpp"
 #include "runner/embedded.hpp"
 #include "runner/environment.hpp"
+#include "runner/gvisor.hpp"
 #include "runner/init/protocol.hpp"
-#include "runner/oci/gvisor_rule.hpp"
 
 namespace postern {
 namespace {
@@ -48,19 +48,17 @@ void note_unbounded_shares(const RunSpec& spec, const View& view, Evidence& evid
   }
 }
 
-// runsc cannot mount over a socket or a pipe. By default it connects to no socket of the host either.
-void leave_sockets_to_gvisor(View& view, const json::value& runsc) {
-  const bool passes_sockets = json::serialize(value_at(runsc, "/runtimeArgs")).find("uds") != std::string::npos;
-  for (View::Mount& mount : view.mounts) {
-    std::erase_if(mount.guards, [&](const Guard& guard) {
+// runsc cannot mount over a socket or a pipe, and Docker does not always tell whether it lets sockets through.
+void refuse_what_gvisor_cannot_hide(const View& view) {
+  for (const View::Mount& mount : view.mounts) {
+    for (const Guard& guard : mount.guards) {
       const std::string path = mount.source + '/' + guard.path;
       struct stat status {};
-      if (guard.kind != Guard::Kind::hidden || ::lstat(path.c_str(), &status) != 0) return false;
-      if (S_ISFIFO(status.st_mode) || (S_ISSOCK(status.st_mode) && passes_sockets))
+      if (guard.kind != Guard::Kind::hidden || ::lstat(path.c_str(), &status) != 0) continue;
+      if (S_ISFIFO(status.st_mode) || S_ISSOCK(status.st_mode))
         throw Refusal("bad_request",
                       quote(path) + " would be a way out, and Docker cannot hide it from gVisor; remove it");
-      return S_ISSOCK(status.st_mode);
-    });
+    }
   }
 }
 
@@ -96,7 +94,7 @@ std::unique_ptr<Sandbox> DockerLauncher::build(const RunSpec& spec) {
             spec.workspace);
   View view = plan_view_over_image(spec);
   note_unbounded_shares(spec, view, evidence);
-  if (!runsc.is_null()) leave_sockets_to_gvisor(view, runsc);
+  if (!runsc.is_null()) refuse_what_gvisor_cannot_hide(view);
   SourceWatch guards{view};
   const bool has_proxy = spec.network == NetworkMode::proxy_only;
   Container container{

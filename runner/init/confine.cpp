@@ -1,13 +1,10 @@
 #include "runner/init/confine.hpp"
 
-#include <linux/filter.h>
-#include <linux/seccomp.h>
 #include <sched.h>
 #include <sys/klog.h>
 #include <sys/prctl.h>
 #include <unistd.h>
 
-#include <cstring>
 #include <span>
 
 #include "base/error.hpp"
@@ -25,13 +22,6 @@ void give_away(const std::string& folder) {
 }
 
 }  // namespace
-
-void install_filter(const std::string& program) {
-  std::vector<sock_filter> instructions(program.size() / sizeof(sock_filter));
-  std::memcpy(instructions.data(), program.data(), instructions.size() * sizeof(sock_filter));
-  const sock_fprog filter{static_cast<uint16_t>(instructions.size()), instructions.data()};
-  checked(::prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &filter), "install a seccomp program");
-}
 
 // Linux shows its log to no one in a user namespace, or else shows the host's, which is not passed on.
 bool kernel_is_gvisor() {
@@ -58,7 +48,7 @@ std::vector<std::string> confine(const Message& order) {
     checked(::prctl(PR_CAPBSET_DROP, capability), "give up a capability");
   drop_capabilities();
   const std::span programs = std::span{order.words}.subspan(1);
-  for (const std::string& program : programs) install_filter(program);
+  for (const std::string& program : programs) install_seccomp_program(program);
 
   const auto table = [](const char* path) { return read_file(path, 65536); };
   return {"confined",

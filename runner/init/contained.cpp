@@ -1,6 +1,7 @@
 #include "runner/init/contained.hpp"
 
 #include <fcntl.h>
+#include <mntent.h>
 #include <sys/prctl.h>
 #include <sys/stat.h>
 #include <sys/statvfs.h>
@@ -10,6 +11,7 @@
 
 #include "base/error.hpp"
 #include "base/file.hpp"
+#include "base/privilege.hpp"
 #include "runner/container/multiplexer.hpp"
 #include "runner/container/rendezvous.hpp"
 #include "runner/init/confine.hpp"
@@ -36,7 +38,19 @@ std::string describe_folder(const std::string& path) {
          (::access(path.c_str(), W_OK) == 0 ? " writable" : " closed");
 }
 
+// One to a line.
+std::string writable_mounts() {
+  const std::unique_ptr<FILE, FreeWith<::endmntent>> table{::setmntent("/proc/self/mounts", "re")};
+  if (!table) throw_errno("read the table of mounts");
+  std::string paths;
+  while (const mntent* mount = ::getmntent(table.get())) {
+    if (::access((std::string(mount->mnt_dir) + "/.").c_str(), W_OK) == 0) paths.append(mount->mnt_dir) += '\n';
+  }
+  return paths;
+}
+
 std::string answer(const std::string& question) {
+  if (question == "writable-mounts") return writable_mounts();
   const std::string path = question.substr(question.find(' ') + 1);
   if (question.starts_with("file ")) return content_of(path);
   if (question.starts_with("folder ")) return describe_folder(path);
@@ -79,7 +93,7 @@ std::vector<std::string> confine_and_survey(const Message& order) {
   // GKE Sandbox leaves it to us.
   if (no_new_privileges != 1) checked(::prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0), "give up new privileges");
   const size_t programs = order.number(1);
-  for (size_t i = 0; i < programs; ++i) install_filter(order.word(2 + i));
+  for (size_t i = 0; i < programs; ++i) install_seccomp_program(order.word(2 + i));
   std::vector<std::string> report{"surveyed", is_gvisor ? "gvisor" : "linux",
                                   std::to_string(::prctl(PR_GET_NO_NEW_PRIVS, 0, 0, 0, 0))};
   for (size_t i = 2 + programs; i < order.words.size(); ++i) report.push_back(answer(order.words[i]));

@@ -10,8 +10,8 @@
 
 #include "base/error.hpp"
 #include "base/text.hpp"
-#include "netns/sockets.hpp"
 #include "runner/kubernetes/exec_stream.hpp"
+#include "sockets/connect.hpp"
 
 namespace postern {
 namespace {
@@ -38,14 +38,6 @@ bool take_events(std::string& lines, const std::function<void(const json::value&
 }
 
 }  // namespace
-
-void give_way_to_signals() {
-  sigset_t pending;
-  ::sigpending(&pending);
-  for (const int signal : {SIGINT, SIGTERM, SIGQUIT}) {
-    if (sigismember(&pending, signal) == 1) throw Refusal("cancelled", "the run was cancelled before it started");
-  }
-}
 
 const json::value& container_status(const json::value& pod, std::string_view name) {
   for (const json::value& status : list_at(pod, "/status/containerStatuses")) {
@@ -80,12 +72,13 @@ ApiCall ClusterApi::send_once(ApiRequest request, bool with_fresh_credentials) {
           fmt::format("{}:{}", is_v6 ? '[' + cluster.host + ']' : cluster.host, cluster.port), request};
 }
 
-ApiCall ClusterApi::send(const ApiRequest& request, const std::string& tolerated_reason) {
+ApiCall ClusterApi::send(const ApiRequest& request, const std::string& tolerated_reason, json::value* body) {
   int last_status = 0;
   for (int tries = 1, breaks = 0;; ++tries) {
     std::chrono::milliseconds pause = pause_before(tries);
     try {
       ApiCall call = send_once(request, last_status == 401);
+      if (call.status() < 300 && body != nullptr) *body = call.json();
       if (call.status() < 300) return call;
       const json::value answer = call.json();
       const std::string reason = text_at(answer, "/reason");
@@ -107,17 +100,23 @@ ApiCall ClusterApi::send(const ApiRequest& request, const std::string& tolerated
 }
 
 json::value ClusterApi::service(const std::string& space, const std::string& name) {
-  return send({"GET", "/api/v1/namespaces/" + percent_encoded(space) + "/services/" + name}).json();
+  json::value service;
+  send({"GET", "/api/v1/namespaces/" + percent_encoded(space) + "/services/" + name}, "NotFound", &service);
+  return service;
 }
 
-json::value ClusterApi::list_pods(const std::string& query) { return send({"GET", pods_ + '?' + query}).json(); }
+json::value ClusterApi::list_pods(const std::string& query) {
+  json::value list;
+  send({"GET", pods_ + '?' + query}, {}, &list);
+  return list;
+}
 
 // The name is random, so a Pod that has it already comes from a try whose answer was lost.
 void ClusterApi::create_pod(const json::value& pod) {
   send({"POST", pods_ + "?fieldValidation=Strict", json::serialize(pod)}, "AlreadyExists");
 }
 
-bool ClusterApi::watch_pod(const std::string& name, Deadline deadline, bool is_interruptible,
+bool ClusterApi::watch_pod(const std::string& name, Deadline deadline, const std::function<void()>& meanwhile,
                            const std::function<bool(const json::value&)>& is_done) {
   const std::string query = "fieldSelector=metadata.name%3D" + name;
   for (int round = 1; Clock::now() < deadline; ++round) {
@@ -133,7 +132,7 @@ bool ClusterApi::watch_pod(const std::string& name, Deadline deadline, bool is_i
     while (Clock::now() < renew_at && watch.read(lines, std::min(renew_at, Clock::now() + 200ms))) {
       const bool is_sound = take_events(lines, [&](const json::value& pod) { done = done || is_done(pod); });
       if (done) return true;
-      if (is_interruptible) give_way_to_signals();
+      meanwhile();
       if (!is_sound) break;
     }
     std::this_thread::sleep_until(std::min(deadline, Clock::now() + pause_before(std::min(round, 4))));
@@ -153,10 +152,12 @@ Wire ClusterApi::exec(const std::string& pod, const std::string& container,
 
 Fate ClusterApi::fate_of(const std::string& name) {
   json::value end;
-  watch_pod(name, Clock::now() + 30s, false, [&](const json::value& pod) {
-    end = value_at(container_status(pod, "workload"), "/state/terminated");
-    return pod.is_null() || !end.is_null();
-  });
+  watch_pod(
+      name, Clock::now() + 30s, [] {},
+      [&](const json::value& pod) {
+        end = value_at(container_status(pod, "workload"), "/state/terminated");
+        return pod.is_null() || !end.is_null();
+      });
   if (text_at(end, "/reason") == "OOMKilled") return Fate::out_of_memory;
   return number_at(end, "/exitCode") == 128 + SIGKILL ? Fate::killed : Fate::unknown;
 }
@@ -167,7 +168,8 @@ void ClusterApi::remove(const std::string& name, bool may_be_running) {
   const auto has_stopped = [](const json::value& pod) {
     return pod.is_null() || value_at(container_status(pod, "workload"), "/state/terminated").is_object();
   };
-  if (may_be_running && !watch_pod(name, Clock::now() + 1min, false, has_stopped))
+  if (may_be_running && !watch_pod(
+                            name, Clock::now() + 1min, [] {}, has_stopped))
     throw Error("it is marked for deletion, but its node has not stopped it");
 }
 

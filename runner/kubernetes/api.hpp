@@ -20,14 +20,14 @@ class ClusterApi final : public ContainerEngine {
   // Throws a Refusal, `runtime_unavailable`, if there are no credentials.
   ClusterApi(std::string kubeconfig, std::string space);
 
-  // Each throws, in the server's words, on failure.
+  // Each throws, in the server's words, on failure. A Service that does not exist is null.
   boost::json::value service(const std::string& space, const std::string& name);
   boost::json::value list_pods(const std::string& query);
   void create_pod(const boost::json::value& pod);
 
   // Shows `is_done` each state of the Pod, or null once it is gone, until it says so. False at the deadline. A
-  // watch that drops or expires is begun anew from a fresh list. If `is_interruptible`, a signal to stop throws.
-  bool watch_pod(const std::string& name, Deadline deadline, bool is_interruptible,
+  // watch that drops or expires is begun anew from a fresh list. `meanwhile` is called often, and may throw.
+  bool watch_pod(const std::string& name, Deadline deadline, const std::function<void()>& meanwhile,
                  const std::function<bool(const boost::json::value&)>& is_done);
 
   Wire exec(const std::string& pod, const std::string& container, const std::vector<std::string>& command);
@@ -38,7 +38,9 @@ class ClusterApi final : public ContainerEngine {
  private:
   ClusterAccess access(bool must_be_fresh);
   ApiCall send_once(ApiRequest request, bool with_fresh_credentials);
-  ApiCall send(const ApiRequest& request, const std::string& tolerated_reason = {});
+  // With `body`, that is read too, and a connection that breaks within it is tried again like any other.
+  ApiCall send(const ApiRequest& request, const std::string& tolerated_reason = {},
+               boost::json::value* body = nullptr);
 
   std::string kubeconfig_;
   std::string pods_;  // The path of the namespace's Pods.
@@ -49,8 +51,5 @@ class ClusterApi final : public ContainerEngine {
 
 // A Pod's status of one of its containers.
 const boost::json::value& container_status(const boost::json::value& pod, std::string_view name);
-
-// Throws a Refusal, `cancelled`, if we have been told to stop.
-void give_way_to_signals();
 
 }  // namespace postern

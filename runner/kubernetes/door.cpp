@@ -14,14 +14,15 @@
 #include "base/file.hpp"
 #include "base/process.hpp"
 #include "base/threads.hpp"
-#include "netns/sockets.hpp"
-#include "proxy/io/listen.hpp"
 #include "runner/container/multiplexer.hpp"
 #include "runner/container/rendezvous.hpp"
 #include "runner/embedded.hpp"
 #include "runner/environment.hpp"
 #include "runner/init/protocol.hpp"
 #include "runner/shell/protocol.hpp"
+#include "sockets/connect.hpp"
+#include "sockets/listen.hpp"
+#include "sockets/reach.hpp"
 
 namespace postern::door {
 namespace {

@@ -4,7 +4,7 @@
 
 #include "base/error.hpp"
 #include "base/text.hpp"
-#include "runner/kubernetes/api.hpp"
+#include "runner/launcher.hpp"
 
 namespace postern {
 namespace {
@@ -23,7 +23,8 @@ std::string problem_with_proxy(Line& door, const Endpoint& proxy, const std::str
 
 }  // namespace
 
-std::vector<std::string> check_fence(Line& door, const Landmarks& landmarks, const std::string& token) {
+std::vector<std::string> check_fence(Line& door, const Landmarks& landmarks, const std::string& token,
+                                     const RunSpec& spec) {
   std::vector<std::string> order{"reach"};
   std::vector<std::string> tried;
   const auto add = [&](const std::string& kind, const Endpoint& endpoint) {
@@ -56,7 +57,7 @@ std::vector<std::string> check_fence(Line& door, const Landmarks& landmarks, con
     const std::string problem = find_problem();
     if (problem.empty()) return tried;
     if (Clock::now() >= give_up) throw Error(problem);
-    give_way_to_signals();
+    give_way(spec);
   }
 }
 

@@ -6,6 +6,7 @@
 
 #include "deny/address.hpp"
 #include "runner/container/line.hpp"
+#include "runner/spec.hpp"
 
 namespace postern {
 
@@ -21,6 +22,7 @@ inline constexpr std::chrono::seconds policy_time{20};
 
 // Has the door show that the proxy takes `token`, unless that is empty, and that all else is blocked. Returns what
 // was found blocked. Throws if that does not come about.
-std::vector<std::string> check_fence(Line& door, const Landmarks& landmarks, const std::string& token);
+std::vector<std::string> check_fence(Line& door, const Landmarks& landmarks, const std::string& token,
+                                     const RunSpec& spec);
 
 }  // namespace postern

@@ -3,14 +3,15 @@
 #include <algorithm>
 
 #include "base/error.hpp"
+#include "base/file.hpp"
 #include "base/text.hpp"
 #include "runner/container/sandbox.hpp"
 #include "runner/container/survey.hpp"
 #include "runner/embedded.hpp"
 #include "runner/environment.hpp"
+#include "runner/gvisor.hpp"
 #include "runner/kubernetes/door.hpp"
 #include "runner/kubernetes/pod.hpp"
-#include "runner/oci/gvisor_rule.hpp"
 
 namespace postern {
 namespace {
@@ -19,7 +20,7 @@ namespace json = boost::json;
 
 Address address_in(const json::value& object, std::string_view pointer, const std::string& what) {
   const std::optional<Address> address = parse_address(text_at(object, pointer));
-  if (!address) throw Error(what + " has no address");
+  if (!address) throw Error(what + " is missing, or has no address");
   return *address;
 }
 
@@ -40,6 +41,20 @@ std::map<std::string, std::string> greet(Line& door) {
     if (greeting.word(i) == "runtime") hashes["runtime"] = printable(greeting.word(i + 1), 64);
   }
   return hashes;
+}
+
+// A runtime may mount a folder of the node, which no limit covers, wherever the image names a VOLUME.
+void note_image_volumes(const std::vector<std::string>& writable, const json::value& pod, const Limits& asked,
+                        Evidence& evidence) {
+  for (const std::string& path : writable) {
+    const auto is_here = [&](const json::value& mount) { return text_at(mount, "/mountPath") == path; };
+    if (is_within(path, "/dev") || std::ranges::any_of(list_at(pod, "/spec/containers/0/volumeMounts"), is_here))
+      continue;
+    const std::string problem = "nothing bounds " + printable(path) +
+                                "; take that VOLUME out of the image, or have the node ignore such volumes";
+    if (asked.disk_bytes) throw Refusal("limit_unavailable", problem);
+    evidence.degraded_reasons.push_back("no_project_quota: " + problem);
+  }
 }
 
 void hold_to_limits(const Limits& asked, Evidence& evidence) {
@@ -77,11 +92,12 @@ Landmarks KubernetesLauncher::find_landmarks(NetworkMode network) {
   if (landmarks.canary.port == 0) throw Error("the canary names no port");
   try {
     if (landmarks.dns.empty())
-      landmarks.dns = {address_in(api_.service("kube-system", "kube-dns"), "/spec/clusterIP", "kube-dns")};
-    if (!landmarks.proxy && network == NetworkMode::proxy_only)
-      landmarks.proxy = {
-          address_in(api_.service(cluster.space, "postern-proxy"), "/spec/clusterIP", "postern-proxy"),
-          Network::proxy_port};
+      landmarks.dns = {
+          address_in(api_.service("kube-system", "kube-dns"), "/spec/clusterIP", "the Service kube-dns")};
+    // Without a network, it is one more thing that must be out of reach.
+    const json::value proxy = landmarks.proxy ? nullptr : api_.service(cluster.space, "postern-proxy");
+    if (!proxy.is_null() || (!landmarks.proxy && network == NetworkMode::proxy_only))
+      landmarks.proxy = {address_in(proxy, "/spec/clusterIP", "the Service postern-proxy"), Network::proxy_port};
   } catch (const Error& error) {
     throw Error(std::string(error.what()) + "; --cluster-dns and --proxy can name the addresses");
   }
@@ -102,9 +118,11 @@ Grant KubernetesLauncher::plan_grant(const RunSpec& spec) const {
 }
 
 // Returns why it is without gVisor, if that is known already.
-std::string KubernetesLauncher::create(json::value pod) {
+std::string KubernetesLauncher::create(json::value pod, const Limits& limits) {
+  const bool asks_for_gvisor = !text_at(pod, "/spec/runtimeClassName").empty();
+  if (asks_for_gvisor) require_memory_for_gvisor(limits);
   try {
-    api_.create_pod(pod);
+    api_.create_pod(asks_for_gvisor ? with_limits_shared(pod, limits) : pod);
     return {};
   } catch (const Error& error) {
     const std::string missing = "RuntimeClass \"" + text_at(pod, "/spec/runtimeClassName") + "\" not found";
@@ -116,17 +134,20 @@ std::string KubernetesLauncher::create(json::value pod) {
   return reason;
 }
 
-json::value KubernetesLauncher::await_start(const std::string& name) {
+json::value KubernetesLauncher::await_start(const std::string& name, const RunSpec& spec) {
   json::value pod;
   const auto runs = [&](const char* container) {
     return value_at(container_status(pod, container), "/state/running").is_object();
   };
-  const bool has_started =
-      api_.watch_pod(name, Clock::now() + host_.cluster.start_time, true, [&](const json::value& state) {
+  const bool has_started = api_.watch_pod(
+      name, Clock::now() + host_.cluster.start_time, [&] { give_way(spec); },
+      [&](const json::value& state) {
         pod = state;
         if (pod.is_null()) throw Error("the Pod was deleted before it started");
         if (const std::string flaw = flaw_in(pod); !flaw.empty())
           throw Error("the cluster has changed the Pod: " + flaw);
+        if (text_at(pod, "/metadata/labels/postern-role") != role_for(spec.network))
+          throw Error("the cluster has changed the Pod's label postern-role");
         const std::string trouble = trouble_with(pod);
         for (const char* hopeless : {"ImagePullBackOff", "ErrImageNeverPull", "InvalidImageName"}) {
           if (trouble.find(hopeless) != std::string::npos) throw Refusal("image_unavailable", trouble);
@@ -157,8 +178,8 @@ std::unique_ptr<Sandbox> KubernetesLauncher::build(const RunSpec& asked) {
   SourceWatch guards{view};
   Container container{std::move(view), std::move(guards), nullptr, OwnedContainer{janitor_}};
   const std::string& name = container.owned.name();
-  std::string no_gvisor = create(stamp_pod(template_, name, spec, host_));
-  const json::value pod = await_start(name);
+  std::string no_gvisor = create(stamp_pod(template_, name, spec, host_), spec.limits);
+  const json::value pod = await_start(name, spec);
 
   container.line = std::make_unique<Line>(api_.exec(name, "door", {"postern", "door", "enter"}), nullptr);
   Line& line = *container.line;
@@ -166,24 +187,28 @@ std::unique_ptr<Sandbox> KubernetesLauncher::build(const RunSpec& asked) {
   evidence.profile = profile;
   evidence.hashes = greet(line);
   if (grant) grant->client = address_in(pod, "/status/podIP", "the Pod");
-  evidence.container = {"kubernetes",
-                        name,
-                        host_.image,
-                        text_at(container_status(pod, "workload"), "/imageID"),
-                        text_at(pod, "/spec/nodeName"),
-                        limits_of(pod),
-                        check_fence(line, before, grant ? sign_grant(*grant, *host_.cluster.signing_key) : "")};
+  evidence.container = {
+      "kubernetes",
+      name,
+      host_.image,
+      text_at(container_status(pod, "workload"), "/imageID"),
+      text_at(pod, "/spec/nodeName"),
+      {},
+      check_fence(line, before, grant ? sign_grant(*grant, *host_.cluster.signing_key) : "", spec)};
   if (find_landmarks(spec.network).canary != before.canary)
     throw Error("the canary changed while the Pod was tried; try again");
   if (!line.ask({"admit"}).is("admitted")) throw Error("the Pod's door has failed");
 
-  survey_container(line, container.view.writable_paths(), true, evidence);
+  const std::vector<std::string> writable = survey_container(line, container.view.writable_paths(), true, evidence);
+  note_image_volumes(writable, pod, spec.limits, evidence);
+  evidence.container->limits = limits_of(pod, evidence.runtime == "runsc");
   if (evidence.runtime != "runsc" && no_gvisor.empty())
     no_gvisor = do_without_gvisor(profile, "the Pod's runtime is not gVisor");
   if (evidence.runtime != "runsc") evidence.degraded_reasons.push_back(no_gvisor);
   hold_to_limits(spec.limits, evidence);
   refuse_degraded_in(profile, evidence.degraded_reasons);
   evidence.network = {spec.network, has_proxy ? before.proxy : std::nullopt, false, std::nullopt};
+  give_way(spec);
   return std::make_unique<ContainerSandbox>(spec, std::move(container));
 }
 

@@ -18,8 +18,8 @@ class KubernetesLauncher final : public Launcher {
   std::unique_ptr<Sandbox> build(const RunSpec& spec) override;
   Landmarks find_landmarks(NetworkMode network);
   Grant plan_grant(const RunSpec& spec) const;
-  std::string create(boost::json::value pod);
-  boost::json::value await_start(const std::string& name);
+  std::string create(boost::json::value pod, const Limits& limits);
+  boost::json::value await_start(const std::string& name, const RunSpec& spec);
 
   HostSettings host_;
   ListSettings lists_;

@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
 #include <cmath>
 #include <cstdlib>
 
@@ -10,6 +11,7 @@
 #include "base/text.hpp"
 #include "runner/container/api_call.hpp"
 #include "runner/embedded.hpp"
+#include "runner/init/protocol.hpp"
 #include "runner/kubernetes/yaml.hpp"
 #include "runner/shell/protocol.hpp"
 
@@ -45,20 +47,32 @@ std::optional<double> quantity_of(const json::value& value) {
   return number * units.at(unit);
 }
 
-void stamp_limits(json::value& pod, const Limits& limits) {
-  // A request above its limit is invalid, and one that is left out equals it.
-  const auto limit = [&](const std::string& resource, const std::string& amount) {
-    set(pod, workload + "/resources/limits/" + resource, json::string(amount));
-    const std::string request = workload + "/resources/requests/" + resource;
-    if (quantity_of(value_at(pod, request)) > quantity_of(json::string(amount)))
-      set(pod, request, json::string(amount));
-  };
-  if (limits.memory_bytes) limit("memory", std::to_string(*limits.memory_bytes));
-  if (limits.cpus) limit("cpu", std::to_string(std::llround(*limits.cpus * 1000)) + 'm');
-  for (size_t i = 0; limits.disk_bytes && i < list_at(pod, "/spec/volumes").size(); ++i) {
+// A request above its limit is invalid, and one that is left out equals it.
+void set_limit(json::value& pod, const std::string& container, const std::string& resource, double amount) {
+  const json::string text{resource == "cpu" ? std::to_string(std::llround(amount * 1000)) + 'm'
+                                            : std::to_string(std::llround(amount))};
+  set(pod, container + "/resources/limits/" + resource, text);
+  const std::string request = container + "/resources/requests/" + resource;
+  if (quantity_of(value_at(pod, request)) > amount) set(pod, request, text);
+}
+
+std::optional<double> limit_of(const json::value& pod, const std::string& container, const std::string& resource) {
+  return quantity_of(value_at(pod, container + "/resources/limits/" + resource));
+}
+
+// Only a volume in memory refuses the write that would overfill it.
+void stamp_disk(json::value& pod, uint64_t bytes) {
+  for (size_t i = 0; i < list_at(pod, "/spec/volumes").size(); ++i) {
     const std::string volume = fmt::format("/spec/volumes/{}", i);
-    if (text_at(pod, volume + "/name") != "sandbox" && value_at(pod, volume + "/emptyDir").is_object())
-      set(pod, volume + "/emptyDir/sizeLimit", json::string(std::to_string(*limits.disk_bytes)));
+    const std::string name = text_at(pod, volume + "/name");
+    const auto writes_to_it = [&](const json::value& mount) {
+      return text_at(mount, "/name") == name && value_at(mount, "/readOnly") != true;
+    };
+    if (std::ranges::none_of(list_at(pod, workload + "/volumeMounts"), writes_to_it)) continue;
+    if (text_at(pod, volume + "/emptyDir/medium") != "Memory")
+      throw Refusal("limit_unavailable", "--disk cannot be enforced on the template's volume " + quote(name) +
+                                             "; make it an emptyDir in memory");
+    set(pod, volume + "/emptyDir/sizeLimit", json::string(std::to_string(bytes)));
   }
 }
 
@@ -106,7 +120,7 @@ json::value stamp_pod(json::value pod, const std::string& name, const RunSpec& s
   set(pod, "/metadata/name", json::string(name));
   set(pod, "/metadata/namespace", json::string(cluster.space));
   set(pod, "/metadata/annotations/postern-run", json::string(spec.id));
-  set(pod, "/metadata/labels/postern-role", spec.network == NetworkMode::off ? "offline" : "batch");
+  set(pod, "/metadata/labels/postern-role", role_for(spec.network));
   set(pod, "/spec/activeDeadlineSeconds",
       std::chrono::ceil<std::chrono::seconds>(spec.limits.time.value() + cluster.start_time).count());
   set(pod, workload + "/image", json::string(host.image));
@@ -114,7 +128,22 @@ json::value stamp_pod(json::value pod, const std::string& name, const RunSpec& s
   for (const std::string& ours : {installer, door}) {
     if (!cluster.postern_image.empty()) set(pod, ours + "/image", json::string(cluster.postern_image));
   }
-  stamp_limits(pod, spec.limits);
+  const Limits& limits = spec.limits;
+  if (limits.memory_bytes) set_limit(pod, workload, "memory", static_cast<double>(*limits.memory_bytes));
+  if (limits.cpus) set_limit(pod, workload, "cpu", *limits.cpus);
+  if (limits.disk_bytes) stamp_disk(pod, *limits.disk_bytes);
+  return pod;
+}
+
+json::value with_limits_shared(json::value pod, const Limits& limits) {
+  const auto share = [&](const std::string& resource, double whole, double unit) {
+    const double ours =
+        std::min(std::floor(whole / 4 / unit) * unit, limit_of(pod, door, resource).value_or(whole));
+    for (const std::string& container : {installer, door}) set_limit(pod, container, resource, ours);
+    set_limit(pod, workload, resource, whole - ours);
+  };
+  if (limits.memory_bytes) share("memory", static_cast<double>(*limits.memory_bytes), 4096);
+  if (limits.cpus) share("cpu", *limits.cpus, 0.001);
   return pod;
 }
 
@@ -128,9 +157,20 @@ std::string flaw_in(const json::value& pod) {
   if (list_at(pod, "/spec/containers").size() != 2 || list_at(pod, "/spec/initContainers").size() != 1)
     return "it has containers beside Postern's, such as a mesh's sidecar, which would share the workload's network";
   for (const json::value& volume : list_at(pod, "/spec/volumes")) {
-    if (!value_at(volume, "/projected").is_null() || !value_at(volume, "/hostPath").is_null())
-      return "the volume " + quote(text_at(volume, "/name")) + " brings in a token or a part of the node";
+    for (const char* kind : {"/projected", "/secret", "/csi", "/hostPath"}) {
+      if (!value_at(volume, kind).is_null())
+        return "the volume " + quote(text_at(volume, "/name")) + " brings in a credential or a part of the node";
+    }
   }
+  const auto is_fetched = [](const json::value& variable) { return !value_at(variable, "/valueFrom").is_null(); };
+  if (!list_at(pod, workload + "/envFrom").empty() ||
+      std::ranges::any_of(list_at(pod, workload + "/env"), is_fetched))
+    return "the workload has variables from elsewhere, which may be credentials; use --env or --secret";
+  if (value_at(pod, workload + "/securityContext/readOnlyRootFilesystem") != true)
+    return "the workload's root is not read-only";
+  if (list_at(pod, workload + "/command") != json::array{init::program_path, "--pod"} ||
+      !list_at(pod, workload + "/args").empty())
+    return "the workload's command is not sandbox-init";
   // Each would run the image's code outside sandbox-init.
   for (const std::string hook : {"lifecycle", "startupProbe", "livenessProbe", "readinessProbe"}) {
     if (!value_at(pod, fmt::format("{}/{}", workload, hook)).is_null()) return "the workload has a " + hook;
@@ -138,11 +178,18 @@ std::string flaw_in(const json::value& pod) {
   return {};
 }
 
-Limits limits_of(const json::value& pod) {
+Limits limits_of(const json::value& pod, bool is_gvisor) {
+  const auto limit = [&](const std::string& resource) -> std::optional<double> {
+    const std::optional<double> own = limit_of(pod, workload, resource);
+    if (!is_gvisor) return own;
+    const std::optional<double> doors = limit_of(pod, door, resource);
+    const std::optional<double> installers = limit_of(pod, installer, resource);
+    if (!own || !doors || !installers) return std::nullopt;
+    return std::max(*own + *doors, *installers);
+  };
   Limits limits;
-  if (const auto bytes = quantity_of(value_at(pod, workload + "/resources/limits/memory")))
-    limits.memory_bytes = std::llround(*bytes);
-  limits.cpus = quantity_of(value_at(pod, workload + "/resources/limits/cpu"));
+  if (const auto bytes = limit("memory")) limits.memory_bytes = std::llround(*bytes);
+  if (const auto cpus = limit("cpu")) limits.cpus = std::round(*cpus * 1000) / 1000;
   return limits;
 }
 

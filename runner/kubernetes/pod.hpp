@@ -16,6 +16,9 @@ boost::json::value read_pod_template(const std::string& path);
 // For a run that names no time of its own.
 std::chrono::seconds deadline_of(const boost::json::value& pod_template);
 
+// The label that chooses its NetworkPolicy.
+constexpr const char* role_for(NetworkMode network) { return network == NetworkMode::off ? "offline" : "batch"; }
+
 // `spec` has a time limit. Neither its command, its variables nor its grant are in the Pod. Throws a Refusal for
 // what a Pod cannot have.
 boost::json::value stamp_pod(boost::json::value pod, const std::string& name, const RunSpec& spec,
@@ -24,8 +27,12 @@ boost::json::value stamp_pod(boost::json::value pod, const std::string& name, co
 // The first thing, in a template or put there by a webhook, that would get around the sandbox. Empty if none.
 std::string flaw_in(const boost::json::value& pod);
 
-// The workload container's memory and processors.
-Limits limits_of(const boost::json::value& pod);
+// gVisor holds a Pod to the sum of its containers' limits, and no container to its own. So this takes the door's
+// part out of what was asked for.
+boost::json::value with_limits_shared(boost::json::value pod, const Limits& limits);
+
+// The memory and processors that the workload can use.
+Limits limits_of(const boost::json::value& pod, bool is_gvisor);
 
 // Why a Pod does not run, as far as its status says.
 std::string trouble_with(const boost::json::value& pod);

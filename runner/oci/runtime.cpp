@@ -13,11 +13,11 @@
 #include "base/privilege.hpp"
 #include "runner/confine/observe.hpp"
 #include "runner/embedded.hpp"
+#include "runner/gvisor.hpp"
 #include "runner/hash.hpp"
 #include "runner/init/protocol.hpp"
-#include "runner/init_sandbox.hpp"
+#include "runner/local/init_sandbox.hpp"
 #include "runner/oci/bundle.hpp"
-#include "runner/oci/gvisor_rule.hpp"
 #include "runner/view/mounts.hpp"
 
 namespace postern {
@@ -60,9 +60,11 @@ Child spawn_apart(const Program& program) {
 Runtime start_runtime(const std::string& program, Mode mode, const Provisions& provisions, const View& view,
                       const Limits& limits) {
   const bool is_root = is_host_root();
-  const BundleOptions bundle{is_root ? workload_user_under_root : ::geteuid(),
-                             is_root ? workload_user_under_root : ::getegid(), mode == Mode::runc,
-                             mode != Mode::kernels_stack, mode == Mode::own_stack};
+  const BundleOptions bundle{.host_user = is_root ? workload_user_under_root : ::geteuid(),
+                             .host_group = is_root ? workload_user_under_root : ::getegid(),
+                             .has_read_only_dev = mode == Mode::runc,
+                             .makes_user_namespace = mode != Mode::kernels_stack,
+                             .names_network = mode == Mode::own_stack};
   const std::string description = describe_bundle(view, bundle);
   const auto prepare = [&] {
     if (mode != Mode::runc) {

@@ -4,7 +4,7 @@
 #include <string>
 
 #include "runner/host.hpp"
-#include "runner/host_launcher.hpp"
+#include "runner/local/launcher.hpp"
 
 namespace postern {
 

@@ -10,12 +10,11 @@
 #include "base/error.hpp"
 #include "base/text.hpp"
 #include "base/threads.hpp"
-#include "netns/sockets.hpp"
 #include "proxy/http/reply.hpp"
-#include "proxy/io/listen.hpp"
 #include "runner/hash.hpp"
 #include "runner/preview/route.hpp"
-#include "runner/worker/order.hpp"
+#include "sockets/connect.hpp"
+#include "sockets/listen.hpp"
 
 namespace postern {
 
@@ -36,13 +35,6 @@ void route_previews(const Fd& listener, const DialService& dial) {
     turned_away.push_back(std::move(*visitor));
     if (turned_away.size() > 256) turned_away.pop_front();
   }
-}
-
-DialService dial_through_supervisor(std::string socket) {
-  return [link = SupervisorLink{std::move(socket), "-"}](const std::string& name) {
-    return std::move(
-        Order{link, "dial", {name}}.next(-1, Clock::now() + std::chrono::seconds{30}).descriptors.at(0));
-  };
 }
 
 FixedRoute parse_fixed_route(const std::string& text) {

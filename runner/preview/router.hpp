@@ -11,9 +11,6 @@ inline constexpr size_t max_visitors = 1024;
 // The preview router: serves visitors on `listener`, each in a thread, for as long as the process lives.
 [[noreturn]] void route_previews(const Fd& listener, const DialService& dial);
 
-// Services as the supervisor at this socket hands them out.
-DialService dial_through_supervisor(std::string socket);
-
 // A service that an operator has deployed. The name "*" is any name, and then stands for it in the host.
 struct FixedRoute {
   std::string name;

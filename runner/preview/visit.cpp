@@ -6,15 +6,14 @@
 #include "base/relay.hpp"
 #include "proxy/http/body.hpp"
 #include "proxy/http/reply.hpp"
-#include "proxy/io/listen.hpp"
 #include "runner/preview/route.hpp"
+#include "sockets/listen.hpp"
 
 namespace postern {
 namespace {
 
 using namespace std::chrono_literals;
 
-constexpr size_t max_head_bytes = 65536;
 constexpr std::chrono::seconds request_head_time = 15s;
 constexpr std::chrono::seconds response_head_time = 5min;  // A development server may be compiling.
 constexpr std::chrono::seconds idle_time = 1h;
@@ -27,19 +26,14 @@ struct TurnedAway {
 
 [[noreturn]] void turn_away(int status, const std::string& why) { throw TurnedAway{{status, why + '\n'}}; }
 
-// Removes the head from `bytes`, if it is all there.
-std::optional<Head> take_head(MessageKind kind, std::string& bytes) {
-  const bool is_request = kind == MessageKind::request;
-  const std::optional<size_t> size = find_head_end(bytes);
-  if (size.value_or(bytes.size()) > max_head_bytes) turn_away(is_request ? 431 : 502, "the head is over 64 KiB");
-  if (!size) return std::nullopt;
-  std::variant<Head, Malformed> head = parse_head(kind, std::string_view{bytes}.substr(0, *size));
-  if (const auto* malformed = std::get_if<Malformed>(&head)) {
-    turn_away(is_request ? 400 : 502,
-              (is_request ? "" : "the service does not speak HTTP: ") + std::string(malformed->problem));
+std::optional<Head> take_sound_head(MessageKind kind, std::string& bytes) {
+  auto head = take_head(kind, bytes);
+  if (!head) return std::nullopt;
+  if (const auto* bad = std::get_if<Malformed>(&*head)) {
+    if (kind == MessageKind::request) turn_away(*bad == oversized_head ? 431 : 400, std::string(bad->problem));
+    turn_away(502, "the service does not speak HTTP: " + std::string(bad->problem));
   }
-  bytes.erase(0, *size);
-  return std::get<Head>(std::move(head));
+  return std::get<Head>(std::move(*head));
 }
 
 // What may pass in each direction.
@@ -63,7 +57,7 @@ class Passage {
   void outward(std::string& bytes) {
     if (has_response_) return;
     unread_ += std::exchange(bytes, {});
-    while (const std::optional<Head> response = take_head(MessageKind::response, unread_)) {
+    while (const std::optional<Head> response = take_sound_head(MessageKind::response, unread_)) {
       if (response->status == 101 && !may_upgrade_) turn_away(502, "the service changed protocol unasked");
       bytes += head_for_client(*response, route_);
       is_upgraded_ = response->status == 101;
@@ -95,7 +89,7 @@ void pass(const Fd& visitor, const Address& from, const DialService& dial, bool&
   std::string unread;
   std::optional<Head> request;
   for (const Deadline deadline = Clock::now() + request_head_time;
-       !(request = take_head(MessageKind::request, unread));) {
+       !(request = take_sound_head(MessageKind::request, unread));) {
     if (!read_some(visitor.get(), unread, deadline)) return;
   }
   const std::variant<Framing, Malformed> framing = request_framing(*request);

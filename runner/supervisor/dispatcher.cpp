@@ -25,6 +25,14 @@ Record never_started(const Job& job, Outcome outcome, const std::string& code, c
   return {job.capability, to_json(result)};
 }
 
+// Whether a run that has ended may give up its slot before its files are removed.
+bool holds_little(const QuotaEvidence& quota) {
+  const auto is_little = [](const std::optional<DiskUse>& use) {
+    return !use || (use->bytes_used < (uint64_t{16} << 20) && use->inodes_used < 1000);
+  };
+  return is_little(quota.workspace) && is_little(quota.scratch);
+}
+
 }  // namespace
 
 Dispatcher::Dispatcher(const SupervisorSettings& settings, const Limiters& limiters, const Gate& gate)
@@ -139,8 +147,9 @@ std::optional<Dispatcher::Answer> Dispatcher::run(const Channel& worker, const M
       record.result = to_json(result);
     });
   } catch (const Refusal& refusal) {
-    if (!was_answered && !has_started) throw;
-    record = never_started(job, has_started ? Outcome::cancelled : Outcome::failed_to_start, refusal.code(),
+    const bool is_cancelled = has_started || refusal.code() == "cancelled";
+    if (!was_answered && !is_cancelled) throw;
+    record = never_started(job, is_cancelled ? Outcome::cancelled : Outcome::failed_to_start, refusal.code(),
                            refusal.what());
   }
   ticket.reset();
@@ -156,6 +165,7 @@ RunResult Dispatcher::carry_out(const Channel& worker, const Job& job, RunSpec s
   if (!job.workspace.empty()) workspace = workspaces_->use(job.workspace, spec.limits);
   spec.workspace = workspace.path;
   spec.workspace_is_managed = true;
+  spec.stops = stops;
   std::unique_ptr<Sandbox> sandbox = backend_->launcher().launch(spec);
   on_start();
 
@@ -183,7 +193,7 @@ RunResult Dispatcher::carry_out(const Channel& worker, const Job& job, RunSpec s
     return services_.host(job, *sandbox, completed(start, job), worker, attend);
   }
   RunResult result = attend(-1);
-  if (job.workspace.empty()) spent = std::move(sandbox);
+  if (job.workspace.empty() && holds_little(sandbox->evidence().quota)) spent = std::move(sandbox);
   sandbox.reset();
   if (result.exit_code != 0 && (job.moves_files() || job.capability == "artifact_write"))
     workspaces_->undo(job.workspace, std::move(workspace));

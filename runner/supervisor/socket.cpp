@@ -9,7 +9,7 @@
 
 #include "base/error.hpp"
 #include "base/file.hpp"
-#include "netns/sockets.hpp"
+#include "sockets/connect.hpp"
 
 namespace postern {
 namespace {

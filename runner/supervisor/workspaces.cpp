@@ -7,7 +7,7 @@
 #include "base/error.hpp"
 #include "base/file.hpp"
 #include "base/text.hpp"
-#include "runner/workspace.hpp"
+#include "runner/local/workspace.hpp"
 
 namespace postern {
 

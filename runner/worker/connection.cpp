@@ -13,45 +13,14 @@
 #include <cerrno>
 
 #include "base/error.hpp"
-#include "proxy/io/listen.hpp"
+#include "sockets/listen.hpp"
 
 namespace postern {
 namespace {
 
 constexpr size_t piece_bytes = 65536;
 
-void require(int result, const std::string& action) {
-  if (result == 1) return;
-  std::array<char, 256> text{};
-  ERR_error_string_n(ERR_get_error(), text.data(), text.size());
-  throw Error("cannot " + action + ": " + text.data());
-}
-
-TlsContext make_context(const SSL_METHOD* method) {
-  TlsContext context{SSL_CTX_new(method), SSL_CTX_free};
-  require(context && SSL_CTX_set_min_proto_version(context.get(), TLS1_2_VERSION) == 1 ? 1 : 0, "set up TLS");
-  SSL_CTX_set_default_passwd_cb(context.get(), [](char*, int, int, void*) { return -1; });
-  return context;
-}
-
 }  // namespace
-
-TlsContext server_tls(const std::string& certificate_file, const std::string& key_file) {
-  TlsContext context = make_context(TLS_server_method());
-  require(SSL_CTX_use_certificate_chain_file(context.get(), certificate_file.c_str()),
-          "use the certificate " + certificate_file);
-  require(SSL_CTX_use_PrivateKey_file(context.get(), key_file.c_str(), SSL_FILETYPE_PEM),
-          "use the key " + key_file);
-  require(SSL_CTX_check_private_key(context.get()), "match the key to the certificate");
-  return context;
-}
-
-TlsContext client_tls() {
-  TlsContext context = make_context(TLS_client_method());
-  require(SSL_CTX_set_default_verify_paths(context.get()), "load the system's certificates");
-  SSL_CTX_set_verify(context.get(), SSL_VERIFY_PEER, nullptr);
-  return context;
-}
 
 Connection::Connection(Fd socket, const TlsContext& tls, const std::string& server_name)
     : socket_(std::move(socket)) {
@@ -66,13 +35,12 @@ Connection::Connection(Fd socket, const TlsContext& tls, const std::string& serv
   }
   if (!tls) return;
   tls_ = {SSL_new(tls.get()), SSL_free};
-  require(tls_ ? SSL_set_fd(tls_.get(), fd()) : 0, "start TLS");
+  require_tls(tls_ && SSL_set_fd(tls_.get(), fd()) == 1, "start TLS");
   if (server_name.empty()) {
     SSL_set_accept_state(tls_.get());
   } else {
     SSL_set_connect_state(tls_.get());
-    SSL_set_tlsext_host_name(tls_.get(), server_name.c_str());
-    require(SSL_set1_host(tls_.get(), server_name.c_str()), "name the server");
+    expect_server(tls_.get(), server_name);
   }
 }
 

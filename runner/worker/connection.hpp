@@ -8,14 +8,9 @@
 #include <string_view>
 
 #include "base/fd.hpp"
+#include "runner/tls_context.hpp"
 
 namespace postern {
-
-using TlsContext = std::shared_ptr<SSL_CTX>;
-
-// Each throws if it cannot be made. The client trusts the system's authorities.
-TlsContext server_tls(const std::string& certificate_file, const std::string& key_file);
-TlsContext client_tls();
 
 // A TCP connection, with TLS or without. Each call blocks, up to a deadline.
 class Connection {

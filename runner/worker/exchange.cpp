@@ -13,24 +13,20 @@ constexpr std::string_view common_fields = "Cache-Control: no-store\r\nX-Content
 
 template <typename Value>
 Value well_formed(std::variant<Value, Malformed> parsed) {
-  if (const auto* bad = std::get_if<Malformed>(&parsed))
-    throw Refusal("bad_request", "the message is malformed: " + std::string(bad->problem));
+  const auto* bad = std::get_if<Malformed>(&parsed);
+  if (bad != nullptr && *bad == oversized_head) throw Refusal("head_too_large", std::string(bad->problem));
+  if (bad != nullptr) throw Refusal("bad_request", "the message is malformed: " + std::string(bad->problem));
   return std::get<Value>(std::move(parsed));
 }
 
 }  // namespace
 
 Head MessageReader::read_head(MessageKind kind, Deadline deadline) {
-  std::optional<size_t> end;
-  for (size_t searched = 0; !(end = find_head_end(unread_, searched)) && unread_.size() <= max_head_bytes;) {
+  for (size_t searched = 0;;) {
+    if (auto head = take_head(kind, unread_, searched)) return well_formed(std::move(*head));
     searched = unread_.size();
     if (Clock::now() > deadline || !connection_.read(unread_, deadline)) throw PeerGone{};
   }
-  if (end.value_or(unread_.size()) > max_head_bytes)
-    throw Refusal("head_too_large", "the head is larger than 64 KiB");
-  Head head = well_formed(parse_head(kind, std::string_view{unread_}.substr(0, *end)));
-  unread_.erase(0, *end);
-  return head;
 }
 
 void MessageReader::begin_body(const std::variant<Framing, Malformed>& framing) {

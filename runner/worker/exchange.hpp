@@ -14,8 +14,6 @@ struct PeerGone : std::exception {};
 // Reads HTTP messages from a connection. What is malformed throws a Refusal.
 class MessageReader {
  public:
-  static constexpr size_t max_head_bytes = 65536;
-
   explicit MessageReader(Connection& connection) : connection_(connection) {}
 
   Head read_head(MessageKind kind, Deadline deadline);

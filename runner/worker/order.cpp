@@ -43,4 +43,11 @@ Message Order::next(int client_fd, Deadline deadline) const {
   });
 }
 
+DialService dial_through_supervisor(std::string socket) {
+  return [link = SupervisorLink{std::move(socket), "-"}](const std::string& name) {
+    return std::move(
+        Order{link, "dial", {name}}.next(-1, Clock::now() + std::chrono::seconds{30}).descriptors.at(0));
+  };
+}
+
 }  // namespace postern

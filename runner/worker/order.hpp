@@ -3,6 +3,7 @@
 #include <string>
 #include <vector>
 
+#include "runner/preview/visit.hpp"
 #include "runner/worker/exchange.hpp"
 #include "runner/worker/result.hpp"
 
@@ -31,5 +32,8 @@ class Order {
 // Waits until one of `descriptors` is ready for `events`, and gives its index. Throws PeerGone if the
 // client hangs up first, and a Refusal at the deadline.
 size_t await_any(const std::vector<int>& descriptors, short events, int client_fd, Deadline deadline = no_deadline);
+
+// Services as the supervisor at this socket hands them out.
+DialService dial_through_supervisor(std::string socket);
 
 }  // namespace postern

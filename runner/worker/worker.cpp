@@ -14,11 +14,11 @@
 #include "base/threads.hpp"
 #include "proxy/admission.hpp"
 #include "proxy/http/reply.hpp"
-#include "proxy/io/listen.hpp"
 #include "proxy/log_writer.hpp"
 #include "runner/hash.hpp"
 #include "runner/preview/router.hpp"
 #include "runner/worker/router.hpp"
+#include "sockets/listen.hpp"
 
 namespace postern {
 namespace {

@@ -38,7 +38,7 @@ launcher_egress() {
   TOKEN=hush run "${quick[@]}" --id pod-1 --allow listed.example.test --allow 169.254.169.254 --secret TOKEN --memory 200M --cpus 0.9 --disk 4M -- sh -c '
     postern prove --proxy 127.0.0.1:3128 "$@" --no-dns 10.96.0.10:53
     curl -s listed.example.test listed.example.test; echo "$TOKEN" >&2
-    dd if=/dev/zero of=/workspace/a bs=1M count=5 2>&1 | grep -o "No space"
+    for folder in /workspace /dev/shm; do dd if=/dev/zero of=$folder/a bs=1M count=5 2>&1 | grep -o "No space"; done
     grep -rs "pg[1]\." /proc/[0-9]*/environ /proc/[0-9]*/cmdline /sandbox/canary /run /tmp; env | grep KUBERNETES
     echo waiting; sha256sum; exit 3' sh "${targets[@]}" <go >out 2>err &
   exec 7>go
@@ -49,7 +49,7 @@ launcher_egress() {
   wait $! || status=$?
   cat out err
   ((status == 3))
-  grep -v ^PASS out | diff - <(printf '%s\n' '6 passed, 0 failed' 'hello from listed.example.test'{,} 'No space' waiting; sha256sum <input)
+  grep -v ^PASS out | diff - <(printf '%s\n' '6 passed, 0 failed' 'hello from listed.example.test'{,} 'No space'{,} waiting; sha256sum <input)
   grep -x hush err
   fails grep -E 'hush|pg1\.|listed' pod.yaml
   holds result.json result 'it["evidence"]["backend"] == "kubernetes" and len(it["evidence"]["container"]["blocked"]) == 3
@@ -68,14 +68,15 @@ launcher_on_a_rough_day() {
   write_kubeconfig 127.0.0.1:6444 >rough.yaml
   eventually 10 grep listening faults
   exits 137 postern run "${in_pod[@]/launcher.yaml/rough.yaml}" "${quick[@]}" --network off --memory 64M --evidence result.json -- tail /dev/zero
-  holds result.json result 'it["outcome"] == "oom" and it["evidence"]["network"]["mode"] == "off"'
-  tail -n +2 faults | sort | diff - <(printf '%s\n' broken conflict dropped expired lost throttled unauthorized)
+  holds result.json result 'it["outcome"] == "oom" and it["evidence"]["network"]["mode"] == "off"
+    and it["evidence"]["container"]["blocked"][-1].endswith(":3128")'
+  tail -n +2 faults | sort | diff - <(printf '%s\n' broken conflict cut dropped expired lost throttled unauthorized)
   eventually 60 nothing_is_left
 }
 
 # With the built-in template and the production profile, and so under gVisor.
 launcher_service() {
-  postern serve "${in_pod[@]}" --profile production --allow listed.example.test --ready-timeout 3m -- \
+  postern serve "${in_pod[@]}" --profile production --memory 900M --cpus 2 --allow listed.example.test --ready-timeout 3m -- \
     sh -c 'curl -s listed.example.test >index.html; exec httpd -f -p "127.0.0.1:$PORT"' >url &
   # shellcheck disable=SC2064
   trap "kill $! || true" EXIT
@@ -83,6 +84,7 @@ launcher_service() {
   eventually 400 has_spoken
   curl -sf "$(<url)" >page
   grep 'hello from listed' page
+  [[ $(ours get "$(run_pod)" -o 'jsonpath={.spec.containers[*].resources.limits.cpu}') == '1500m 500m' ]]
   kill -9 $!
   eventually 120 nothing_is_left
 }

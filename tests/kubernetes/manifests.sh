@@ -48,6 +48,11 @@ promises() {
   fails grep -E 'RuntimeClass|allow-private' prod.yaml
   grep -x 'kind: PodDisruptionBudget' prod.yaml
   (($(grep -c 'replicas: 2' prod.yaml) == 2))
+  mkdir -p own
+  sed -n '/^```yaml/,/^```/p' "$conf/../docs/deploy.md" | sed "/\`/d; s|postern/conf|$(realpath --relative-to own "$conf")|" >own/kustomization.yaml
+  kustomize build own >own.yaml
+  grep -m2 '^kind:' own.yaml | tail -1 | grep NetworkPolicy
+  (($(grep -c 'image: REGISTRY/postern@sha256:DIGEST' own.yaml) == 3))
   render worker/base >worker.yaml
   grep -h 'image:' prod.yaml worker.yaml | fails grep -v '@sha256:'
   [[ $(grep -A1 hostPath worker.yaml | grep -o 'path: .*') == 'path: /var/lib/postern' ]]

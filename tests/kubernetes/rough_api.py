@@ -5,7 +5,7 @@ import json
 import ssl
 import sys
 
-FAULTS = {"create": ["throttled", "conflict", "lost"], "watch": ["dropped", "expired"], "delete": ["broken"], "other": ["unauthorized"]}
+FAULTS = {"create": ["throttled", "conflict", "lost"], "watch": ["dropped", "expired"], "delete": ["broken"], "other": ["unauthorized", "cut"]}
 STATUSES = {"throttled": (429, "TooManyRequests"), "conflict": (409, "Conflict"), "broken": (500, "InternalError"),
             "unauthorized": (401, "Unauthorized")}
 
@@ -38,6 +38,8 @@ async def serve(reader, writer):
         print(fault, flush=True)
     if fault in STATUSES:
         writer.write(reply(STATUSES[fault][0], {"reason": STATUSES[fault][1]}))
+    elif fault == "cut":
+        writer.write(reply(200, {"items": []})[:-5])
     elif fault == "expired":
         writer.write(reply(200, {"type": "ERROR", "object": {"code": 410}}))
     else:

@@ -2,7 +2,7 @@
 #include <sys/socket.h>
 
 #include "netns/namespaces.hpp"
-#include "netns/sockets.hpp"
+#include "sockets/connect.hpp"
 #include "tests/support/wire.hpp"
 
 namespace postern::test {

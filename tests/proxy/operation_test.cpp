@@ -2,6 +2,7 @@
 
 #include <csignal>
 
+#include "base/sanitizer.hpp"
 #include "tests/support/wire.hpp"
 
 namespace postern::test {
@@ -135,6 +136,33 @@ TEST_CASE("SIGTERM turns readiness off, lets connections finish, and exits 0") {
   }
   CHECK(proxy.program().finish().status == 0);
   CHECK(field(lines_of(proxy.folder().read("audit")).back(), "/event") == "end");
+}
+
+TEST_CASE("the proxy confines itself, and still follows its list to a new release") {
+  if (has_sanitizer) return;
+  const TempFolder folder;
+  folder.write("1/list", "old.test");
+  folder.write("2/list", "new.test\nstraße.test");
+  const auto release = [&](const std::string& target) {
+    REQUIRE(shell("ln -s " + target + " next; mv -T next current", folder.path()).status == 0);
+  };
+  release("1");
+  Proxy proxy{"", {"--allowlist", folder / "current/list"}};
+  CHECK(proxy.program().err() == Has{"confined by Landlock\npostern: confined by seccomp\n"});
+  const std::string threads = "/proc/" + std::to_string(proxy.program().process().pid()) + "/task/";
+  for (const std::string& thread : list_folder(threads))
+    CHECK(read_file(threads + thread + "/status", 65536) == Has{"Seccomp:\t2"});
+  release("2");
+  CHECK(eventually([&] { return proxy.get("new.test") == "200"; }));
+
+  // A file elsewhere is closed to it, though not to us.
+  const std::string elsewhere = "/dev/shm/postern-test-" + random_id();
+  REQUIRE(shell("mkdir " + elsewhere + "; echo far.test >" + elsewhere + "/list").status == 0);
+  release(elsewhere);
+  CHECK(eventually([&] { return proxy.get("far.test") == "403 allowlist_error"; }));
+  CHECK(proxy.admin("/readyz") == Has{"restart if it has moved"});
+  CHECK(Proxy{"", {"--allowlist", folder / "current/list"}}.get("far.test") == "200");
+  remove_tree(elsewhere);
 }
 
 TEST_CASE("the configuration file") {

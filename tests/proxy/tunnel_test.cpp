@@ -3,6 +3,7 @@
 
 #include <thread>
 
+#include "tests/support/client_hello.hpp"
 #include "tests/support/wire.hpp"
 
 namespace postern::test {

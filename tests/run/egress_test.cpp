@@ -26,6 +26,13 @@ TEST_CASE("curl reaches the host that is allowed, and the refused ones are liste
             .status == 0);
 }
 
+TEST_CASE("a request is recorded even if the workload leaves without its answer") {
+  const std::string leave = R"(address=${http_proxy#http://}; address=${address%/}; exec 3<>/dev/tcp/${address/://}
+      printf 'GET http://denied.test/ HTTP/1.1\r\n\r\n' >&3)";
+  for (int round = 0; round < 100; ++round)
+    REQUIRE(run_postern({"run", "--", "bash", "-ec", leave}).err == Has{"denied.test"});
+}
+
 TEST_CASE("with the network off there is loopback and no proxy") {
   const Ran ran =
       sandboxed({"--network", "off", "--allow", "*"}, "ip -br link | cut -d' ' -f1; env | grep -ci proxy || true");

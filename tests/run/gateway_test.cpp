@@ -6,8 +6,8 @@
 #include <unistd.h>
 
 #include "netns/namespaces.hpp"
-#include "netns/sockets.hpp"
-#include "proxy/io/listen.hpp"
+#include "sockets/connect.hpp"
+#include "sockets/listen.hpp"
 #include "tests/support/programs.hpp"
 #include "tools/smoke/groups.hpp"
 
@@ -93,6 +93,13 @@ TEST_CASE("even a sandbox that could change its own network gets only TCP to its
     CHECK_FALSE(reaches(own->space(), own->proxy()));
     administer(gateway.space(), "nft flush ruleset");
     CHECK(reaches(own->space(), own->proxy(), patience));
+  }
+  SUBCASE("and the next sandbox brings a flushed ruleset back") {
+    administer(gateway.space(), "nft flush ruleset");
+    const auto next = gateway.connect_sandbox();
+    CHECK_FALSE(reaches(own->space(), {via, 8000}));
+    CHECK(reaches(own->space(), own->proxy(), patience));
+    CHECK(reaches(next->space(), next->proxy(), patience));
   }
   SUBCASE("and a flushed ruleset opens nothing beyond the gateway itself") {
     administer(gateway.space(), "nft flush ruleset");

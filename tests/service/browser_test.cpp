@@ -15,7 +15,7 @@ void publish_page() {
   const Ran ran = shell(R"html(echo '<title>Page</title><h1 id=out>Hello</h1><form action=/><input name=q></form>
     <button onclick="setTimeout(() => out.outerHTML = `<h1 id=late>Got ${document.forms[0].q.value}</h1>`, 100); alert(1)">Go</button>
     <a href=http://linked.test/>away</a><img src=http://169.254.169.254/>' >page.html
-    echo '<a href=http://tab.test/ target=_blank>new</a><input onkeydown="document.title += event.key"><button disabled>no</button>
+    echo '<a href=http://tab.test/ target=_blank>new</a><input value=x onkeydown="document.title += event.key + event.keyCode"><button disabled>no</button>
     <p onclick="window.open(`http://window.test/`)">open</p><i style="position: fixed; top: 200px">under</i>
     <div style="position: fixed; top: 190px; width: 100%; height: 50px"></div>' >odd.html
     echo '<script>location = "https://moved.test/"</script>' >moved.html)html",
@@ -48,12 +48,35 @@ TEST_CASE("typing presses keys, and a cancelled browser still reports what it ha
   publish_page();
   Service service;
   const std::string actions = open_odd_page + R"({"type": "type", "selector": "input", "text": "ab"},
-      {"type": "evaluate", "expression": "document.title"}, {"type": "screenshot"}, {"type": "wait", "ms": 100000})";
+      {"type": "evaluate", "expression": "document.title + document.querySelector('input').value"}, {"type": "screenshot"}, {"type": "wait", "ms": 100000})";
   service.call("POST", "/v1/runs", '{' + browsing(actions) + R"(, "detach": true, "id": "slow"})");
   CHECK(eventually([&] { return service.call("GET", "/v1/workspaces/w/files/screenshot.png").status == 200; }));
   const std::string result = service.call("DELETE", "/v1/runs/slow").body;
   CHECK(field(result, "/outcome") == "cancelled");
-  CHECK(field(result, "/actions/2/value") == "ab");
+  CHECK(field(result, "/actions/2/value") == "a65b66xab");
+}
+
+TEST_CASE("a page that may run no script can be read, and a download is called one") {
+  const Origin origin;
+  Service service;
+  const std::string to = R"({"type": "navigate", "url": "http://scripted.test/"}, )";
+  Peer caller = service.post(
+      R"("capability": "browser_action", "network": "proxy-only", "allow": ["scripted.test"], "actions": [)" + to +
+      R"({"type": "text"}, {"type": "evaluate", "expression": "1 / 0"}, {"type": "navigate", "url": "http://scripted.test/file"}])");
+  while (caller.stays_quiet_for(10ms)) {
+    if (!origin.has_caller()) continue;
+    Peer server = origin.accept();
+    const bool is_file = server.read_head() == Has{"/file"};
+    server.send("HTTP/1.1 200 OK\r\nContent-Type: text/html\r\nConnection: close\r\nContent-Length: 5\r\n"s +
+                (is_file ? "Content-Disposition: attachment" : "Content-Security-Policy: sandbox") +
+                "\r\n\r\nplain");
+  }
+  const std::string answer = caller.read_message();
+  const std::string result = answer.substr(answer.find("\r\n\r\n"));
+  INFO(result);
+  CHECK(field(result, "/actions/1/text") == "plain");
+  CHECK(field(result, "/actions/2/value") == "Infinity");
+  CHECK(result == Has{"it is a download"});
 }
 
 TEST_CASE("a refused or failed navigation is a failure that names the host, however it began") {

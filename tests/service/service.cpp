@@ -21,11 +21,8 @@ for method, path, status, body in map(json.loads, sys.stdin):
 
 }  // namespace
 
-Service::Service(Strings flags)
-    : flags_(std::move(flags)),
-      worker_({postern_program(), "worker", "--socket", folder_ / "socket", "--listen", "127.0.0.1:0"},
-              {"SANDBOX_WORKER_TOKEN=" + test_token}),
-      endpoint_(announced_endpoint(worker_, "listening on ")) {
+Service::Service(Strings flags) : flags_(std::move(flags)) {
+  start_worker();
   REQUIRE(shell("mkdir programs; ln -s /bin/sh programs; cp /usr/bin/python3 programs", folder_.path()).status ==
           0);
   start_supervisor();
@@ -40,6 +37,12 @@ Service::~Service() {
           python.type(seen_);
           CHECK(python.finish().err == "");
         }) == "");
+}
+
+void Service::start_worker() {
+  worker_.emplace(Strings{postern_program(), "worker", "--socket", folder_ / "socket", "--listen", "127.0.0.1:0"},
+                  Strings{"SANDBOX_WORKER_TOKEN=" + test_token});
+  endpoint_ = announced_endpoint(*worker_, "listening on ");
 }
 
 void Service::start_supervisor() {

@@ -21,8 +21,9 @@ class Service {
   ~Service();
 
   void start_supervisor();
+  void start_worker();
   Running& supervisor() { return *supervisor_; }
-  Running& worker() { return worker_; }
+  Running& worker() { return *worker_; }
 
   Response call(const std::string& method, const std::string& path, const std::string& body = {});
 
@@ -45,7 +46,7 @@ class Service {
   TempFolder folder_;
   Strings flags_;
   std::optional<Running> supervisor_;
-  Running worker_;
+  std::optional<Running> worker_;
   Endpoint endpoint_;
   std::string seen_;
 };

@@ -4,7 +4,7 @@
 
 #include "deny/socket_address.hpp"
 #include "netns/namespaces.hpp"
-#include "proxy/io/listen.hpp"
+#include "sockets/listen.hpp"
 
 namespace postern::test {
 

@@ -27,6 +27,14 @@ TEST_CASE("a text file reads the same however it was saved") {
         }) == Has{"list.bin"});
 }
 
+TEST_CASE("characters of every length come through UTF-16 and UTF-32") {
+  CHECK(decode_text("\xff\xfe\x61\0\xfc\0\xac\x20\x3d\xd8\0\xde"s, "file") == "aü€😀");
+  CHECK(decode_text("\0\0\xfe\xff\0\1\xf6\0"s, "file") == "😀");
+  for (const std::string& broken :
+       {"\xff\xfe\x3d\xd8"s, "\xff\xfe\0\xde"s, "\xff\xfe\x61"s, "\0\0\xfe\xff\0\x11\0\0"s})
+    CHECK(error_of([&] { decode_text(broken, "file"); }) == Has{"does not stay so"});
+}
+
 TEST_CASE("outside text stays text") {
   CHECK(printable("a\r\n\x1b[2J") == R"(a\x0d\x0a\x1b[2J)");
   CHECK(field(json_string("\"\\\n\x01ü"), "") == "\"\\\n\x01ü");

@@ -105,6 +105,36 @@ TEST_CASE("a Pod that the cluster has opened up is found out") {
   CHECK(flaw_after("automountServiceAccountToken", "true") == Has{"automount"});
   CHECK(flaw_after("containers", "name: mesh") == Has{"beside"});
   CHECK(flaw_after("volumes", "{name: cloud-token, projected: {}}") == Has{"cloud-token"});
+  CHECK(flaw_after("volumes", "{name: key, secret: {}}") == Has{"credential"});
+
+  const auto flaw_with = [](const char* key, const std::string& value) {
+    boost::json::value pod = read_pod_template("");
+    pod.at("spec").at("containers").at(0).as_object()[key] = parse_yaml(value, "value");
+    return flaw_in(pod);
+  };
+  CHECK(flaw_with("env", "[{name: A, value: b}]").empty());
+  CHECK(flaw_with("env", "[{name: A, valueFrom: {}}]") == Has{"credentials"});
+  CHECK(flaw_with("envFrom", "[{secretRef: {}}]") == Has{"credentials"});
+  CHECK(flaw_with("command", "[/wrapper, /sandbox/init, --pod]") == Has{"not sandbox-init"});
+  CHECK(flaw_with("securityContext", "{runAsUser: 65520}") == Has{"read-only"});
+}
+
+TEST_CASE("under gVisor, the whole Pod is held to the limits that were asked for") {
+  RunSpec spec;
+  spec.limits.time = 1min;
+  spec.limits.memory_bytes = 200 << 20;
+  spec.limits.cpus = 0.1;
+  const boost::json::value pod = stamp_pod(read_pod_template(""), "name", spec, {});
+  CHECK(limits_of(pod, false).cpus == 0.1);
+  CHECK(limits_of(pod, true).cpus == 1.1);
+  const Limits shared = limits_of(with_limits_shared(pod, spec.limits), true);
+  CHECK(shared.cpus == 0.1);
+  CHECK(shared.memory_bytes == spec.limits.memory_bytes);
+
+  spec.limits.disk_bytes = 4 << 20;
+  boost::json::value on_disk = read_pod_template("");
+  on_disk.at("spec").at("volumes").at(1).at("emptyDir").as_object().erase("medium");
+  CHECK(error_of([&] { stamp_pod(on_disk, "name", spec, {}); }) == Has{"--disk cannot be enforced"});
 }
 
 }  // namespace postern::test

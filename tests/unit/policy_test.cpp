@@ -1,9 +1,8 @@
 #include "allowlist/policy.hpp"
 
-#include <random>
-
 #include "allowlist/presets.hpp"
 #include "allowlist/reader.hpp"
+#include "tests/support/dice.hpp"
 #include "tests/support/support.hpp"
 
 namespace postern::test {
@@ -162,8 +161,8 @@ TEST_CASE("presets, shipped and the user's own") {
 }
 
 TEST_CASE("the index agrees with trying every rule in turn") {
-  std::mt19937 random{7};  // NOLINT(cert-msc*): seeded, so that a failure can be repeated.
-  const auto any_of = [&](const Strings& choices) { return choices[random() % choices.size()]; };
+  Dice dice{7};
+  const auto any_of = [&](const Strings& choices) { return dice.one_of(choices); };
   const auto any_name = [&] {
     return any_of({"", "a.", "b.", "ab."}) + any_of({"", "a.", "b."}) + any_of({"a", "b"}) + ".test";
   };

@@ -5,6 +5,7 @@
 #include "proxy/http/body.hpp"
 #include "proxy/log_writer.hpp"
 #include "proxy/processors.hpp"
+#include "tests/support/client_hello.hpp"
 #include "tests/support/support.hpp"
 
 namespace postern::test {

@@ -10,8 +10,8 @@
 #include "base/text.hpp"
 #include "deny/socket_address.hpp"
 #include "netns/links.hpp"
-#include "netns/sockets.hpp"
-#include "proxy/io/listen.hpp"
+#include "sockets/connect.hpp"
+#include "sockets/listen.hpp"
 #include "tools/probe/orders.hpp"
 
 namespace postern::probe {

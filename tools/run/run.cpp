@@ -2,9 +2,9 @@
 #include <sys/stat.h>
 
 #include "base/file.hpp"
-#include "proxy/io/listen.hpp"
 #include "proxy/log_writer.hpp"
 #include "runner/backend.hpp"
+#include "sockets/listen.hpp"
 #include "tools/cli/output_file.hpp"
 #include "tools/cli/runtime_options.hpp"
 #include "tools/commands.hpp"

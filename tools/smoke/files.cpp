@@ -8,7 +8,7 @@
 #include "base/file.hpp"
 #include "base/text.hpp"
 #include "runner/init/protocol.hpp"
-#include "runner/workspace.hpp"
+#include "runner/local/workspace.hpp"
 #include "tools/smoke/groups.hpp"
 
 namespace postern::smoke {

@@ -1,8 +1,8 @@
 #include <fmt/core.h>
 
 #include "netns/namespaces.hpp"
-#include "proxy/io/listen.hpp"
 #include "runner/preview/own_router.hpp"
+#include "sockets/listen.hpp"
 #include "tools/probe/orders.hpp"
 #include "tools/smoke/groups.hpp"
 

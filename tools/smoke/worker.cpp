@@ -7,6 +7,7 @@
 #include <thread>
 
 #include "allowlist/base64.hpp"
+#include "runner/json.hpp"
 #include "runner/worker/schema.hpp"
 #include "tools/probe/orders.hpp"
 #include "tools/smoke/worker_client.hpp"
@@ -18,17 +19,15 @@ using namespace std::chrono_literals;
 
 const std::string runs = "/v1/runs";
 
-std::string text_at(const json::value& value, std::string_view pointer) {
-  json::error_code missing;
-  const json::value* found = value.find_pointer(pointer, missing);
-  if (found == nullptr) return "nothing";
-  return found->is_string() ? std::string(found->get_string()) : json::serialize(*found);
+std::string shown_at(const json::value& value, std::string_view pointer) {
+  const json::value& found = value_at(value, pointer);
+  return found.is_string() ? text_at(found, "") : json::serialize(found);
 }
 
 void require_at(const json::value& value, std::string_view pointer, const std::string& expected) {
-  const std::string found = text_at(value, pointer);
+  const std::string found = shown_at(value, pointer);
   require(found == expected, fmt::format("{} is {}, not {}; the error is {}", pointer, printable(found),
-                                         printable(expected), printable(text_at(value, "/error"), 600)));
+                                         printable(expected), printable(shown_at(value, "/error"), 600)));
 }
 
 const char* runtime_of(const Hashes& hashes) { return hashes.contains("runsc") ? "runsc" : "bubblewrap"; }
@@ -40,7 +39,7 @@ class WorkerChecks {
 
   std::string health() {
     const auto is_starting = [&] {
-      const std::string reasons = text_at(health_, "/noGoReasons");
+      const std::string reasons = shown_at(health_, "/noGoReasons");
       return reasons.find("first probes") != std::string::npos ||
              (worker_.is_own && reasons.find("supervisor_unavailable") != std::string::npos);
     };
@@ -52,20 +51,20 @@ class WorkerChecks {
     require(problem.empty(), problem);
     // Our own worker is tried so that the gate can open, so only its host must be GO.
     const std::string reasons =
-        text_at(health_, worker_.is_own ? "/checks/hostPrimitives/reasons" : "/noGoReasons");
+        shown_at(health_, worker_.is_own ? "/checks/hostPrimitives/reasons" : "/noGoReasons");
     if (reasons == "[]" && profile() == Profile::production) return worker_.is_own ? "the host is GO" : "GO";
     if (worker_.accepts_no_go) throw Skip("NO_GO, accepted by ALLOW_NO_GO=1: " + reasons);
     throw Error("NO_GO: " + reasons + "; ALLOW_NO_GO=1 goes on all the same");
   }
 
   Profile profile() const {
-    return text_at(health_, "/profile") == "production" ? Profile::production : Profile::dev_allows_degraded;
+    return shown_at(health_, "/profile") == "production" ? Profile::production : Profile::dev_allows_degraded;
   }
 
   std::string primitive(const std::string& name) const {
     const std::string path = "/checks/hostPrimitives/primitives/" + name;
-    std::string detail = text_at(health_, path + "/detail");
-    if (text_at(health_, path + "/status") == "GO") return detail;
+    std::string detail = shown_at(health_, path + "/detail");
+    if (shown_at(health_, path + "/status") == "GO") return detail;
     if (worker_.accepts_no_go) throw Skip("NO_GO: " + detail);
     throw Error(detail);
   }
@@ -107,7 +106,7 @@ class WorkerChecks {
   std::string cancel() const {
     const json::value pending = client_.expect(
         202, "POST", runs, browsing({json::object{{"type", "wait"}, {"ms", 120'000}}}, {{"detach", true}}));
-    const std::string path = runs + '/' + text_at(pending, "/runId");
+    const std::string path = runs + '/' + shown_at(pending, "/runId");
     require_at(client_.expect(200, "GET", path), "/state", "running");
     require_at(client_.expect(200, "DELETE", path), "/outcome", "cancelled");
     return "a running browser ends as cancelled";
@@ -133,8 +132,8 @@ class WorkerChecks {
                      {{"network", "proxy-only"}}));
     require_at(result, "/actions/0/title", "control");
     require_at(result, "/error/code", "navigation_failed");
-    require(text_at(result, "/error/message").find(host) != std::string::npos, "the error does not name the host");
-    require(text_at(result, "/evidence/network/refused").find(host) != std::string::npos,
+    require(shown_at(result, "/error/message").find(host) != std::string::npos, "the error does not name the host");
+    require(shown_at(result, "/evidence/network/refused").find(host) != std::string::npos,
             "the proxy did not see the request");
     require(worker_.network == nullptr || worker_.network->arrivals("dns " + host) == 0, "the name was resolved");
     return "it is a failure that names the host";
@@ -142,7 +141,7 @@ class WorkerChecks {
 
   std::string evidence() const {
     const std::string problem = schema_problem(result_schema(), "", result_);
-    require(problem.empty() && text_at(result_, "/evidence") != "nothing", problem);
+    require(problem.empty() && !value_at(result_, "/evidence").is_null(), problem);
     require_at(result_, "/evidence/degraded", profile() == Profile::production ? "false" : "true");
     return "valid, and degraded just if the profile is dev";
   }
@@ -169,7 +168,7 @@ class WorkerChecks {
     const WorkerClient::Response response = client_.request("POST", runs, json::serialize(request));
     if (response.status == 403)
       throw Skip("the probe is not offered; link postern into the supervisor's --executables folder");
-    const std::string output = text_at(json::parse(response.body), "/stdout");
+    const std::string output = shown_at(json::parse(response.body), "/stdout");
     std::string_view answers = output;
     for (const auto& [order, expected] : trials)
       require_answer(order, printable(take_until(answers, '\n')), expected, hashes_.contains("runsc"));

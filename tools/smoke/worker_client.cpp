@@ -9,8 +9,8 @@
 #include "base/error.hpp"
 #include "base/text.hpp"
 #include "deny/socket_address.hpp"
-#include "netns/sockets.hpp"
 #include "runner/worker/exchange.hpp"
+#include "sockets/connect.hpp"
 
 namespace postern::smoke {
 namespace {

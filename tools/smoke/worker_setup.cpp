@@ -5,9 +5,9 @@
 #include <csignal>
 
 #include "base/file.hpp"
-#include "proxy/io/listen.hpp"
 #include "runner/supervisor/supervisor.hpp"
 #include "runner/worker/worker.hpp"
+#include "sockets/listen.hpp"
 #include "tools/doctor/primitives.hpp"
 #include "tools/smoke/worker.hpp"
 

@@ -8,7 +8,7 @@
 #include "base/error.hpp"
 #include "deny/socket_address.hpp"
 #include "netns/namespaces.hpp"
-#include "proxy/io/listen.hpp"
+#include "sockets/listen.hpp"
 #include "tools/testnet/addresses.hpp"
 #include "tools/testnet/origin.hpp"
 #include "tools/testnet/zone.hpp"

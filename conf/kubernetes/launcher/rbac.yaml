@@ -1,4 +1,5 @@
 # Whoever may create Pods here chooses their labels, and so their network. Keep nothing else in this namespace.
+# A launcher that is itself a Pod runs elsewhere, since no Pod here may reach the API: add its account to both bindings.
 apiVersion: v1
 kind: ServiceAccount
 metadata:

@@ -1,4 +1,4 @@
-#include "runner/spares.hpp"
+#include "runner/local/spares.hpp"
 
 #include <algorithm>
 
@@ -37,7 +37,8 @@ std::unique_ptr<InitSandbox> Spares::take(const RunSpec& spec) {
   const std::optional<RunSpec> shape = most_ == 0 ? std::nullopt : shape_of(spec);
   std::unique_lock lock{mutex_};
   const auto spare = std::ranges::find_if(spares_, [&](const Spare& each) {
-    return shape && each.state != Spare::State::ordered && !each.is_promised && are_alike(each.shape, *shape);
+    return shape && each.state != Spare::State::ordered && !each.is_promised && Clock::now() < each.expires &&
+           are_alike(each.shape, *shape);
   });
   if (spare == spares_.end()) return nullptr;
   spare->is_promised = true;

@@ -8,7 +8,7 @@
 #include <thread>
 #include <vector>
 
-#include "runner/init_sandbox.hpp"
+#include "runner/local/init_sandbox.hpp"
 
 namespace postern {
 

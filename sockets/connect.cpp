@@ -1,4 +1,4 @@
-#include "netns/sockets.hpp"
+#include "sockets/connect.hpp"
 
 #include <fcntl.h>
 #include <netdb.h>
@@ -29,11 +29,6 @@ Fd socket_at(const std::string& path, int (*step)(int, const sockaddr*, socklen_
   return socket;
 }
 
-bool is_kept_out(int error) {
-  return error == ETIMEDOUT || error == ECONNREFUSED || error == ENETUNREACH || error == EHOSTUNREACH ||
-         error == EPERM || error == EACCES || error == EADDRNOTAVAIL || error == EAFNOSUPPORT;
-}
-
 }  // namespace
 
 Fd connect_to(const Endpoint& endpoint, Deadline deadline) {
@@ -55,7 +50,7 @@ Fd connect_to_host(const std::string& host, uint16_t port, Deadline deadline) {
   hints.ai_socktype = SOCK_STREAM;
   addrinfo* first = nullptr;
   if (const int error = ::getaddrinfo(host.c_str(), nullptr, &hints, &first); error != 0)
-    throw SystemError("resolve " + host, error == EAI_NONAME ? ENOENT : EAGAIN);
+    throw SystemError("resolve " + host, error == EAI_NONAME ? ENOENT : EAGAIN, ::gai_strerror(error));
   const std::unique_ptr<addrinfo, FreeWith<::freeaddrinfo>> found{first};
   for (const addrinfo* next = first;; next = next->ai_next) {
     try {
@@ -71,30 +66,5 @@ Fd connect_to_host(const std::string& host, uint16_t port, Deadline deadline) {
 Fd connect_to_path(const std::string& path, std::string_view action) { return socket_at(path, ::connect, action); }
 
 Fd bind_to_path(const std::string& path) { return socket_at(path, ::bind, "listen on"); }
-
-bool takes_connections(const Endpoint& endpoint, Deadline deadline) {
-  try {
-    return static_cast<bool>(connect_to(endpoint, deadline));
-  } catch (const SystemError& error) {
-    if (!is_kept_out(error.number())) throw;
-    return false;
-  }
-}
-
-bool answers_dns(const Endpoint& server, Deadline deadline) {
-  // The address of "invalid.", without recursion.
-  constexpr std::string_view query{"Po\0\0\0\1\0\0\0\0\0\0\7invalid\0\0\1\0\1", 25};
-  const SocketAddress address{server};
-  const Fd socket{::socket(address.family(), SOCK_DGRAM | SOCK_CLOEXEC, 0)};
-  std::string answer;
-  for (bool goes_on = socket && ::connect(socket.get(), address.get(), address.size()) == 0; goes_on;) {
-    if (::send(socket.get(), query.data(), query.size(), 0) < 0) break;
-    if (read_some(socket.get(), answer, std::min(deadline, Clock::now() + std::chrono::milliseconds{500})))
-      return true;
-    goes_on = errno == ETIMEDOUT && Clock::now() < deadline;
-  }
-  if (!is_kept_out(errno)) throw_errno("ask", server.text());
-  return false;
-}
 
 }  // namespace postern

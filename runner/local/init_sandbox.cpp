@@ -1,4 +1,4 @@
-#include "runner/init_sandbox.hpp"
+#include "runner/local/init_sandbox.hpp"
 
 #include <fcntl.h>
 #include <fmt/core.h>
@@ -15,13 +15,13 @@
 #include "base/file.hpp"
 #include "base/text.hpp"
 #include "netns/namespaces.hpp"
-#include "netns/sockets.hpp"
 #include "runner/confine/observe.hpp"
 #include "runner/embedded.hpp"
 #include "runner/environment.hpp"
+#include "runner/gvisor.hpp"
 #include "runner/init/streams.hpp"
-#include "runner/oci/gvisor_rule.hpp"
 #include "runner/view/stage.hpp"
+#include "sockets/connect.hpp"
 
 namespace postern {
 namespace {

@@ -16,8 +16,4 @@ Fd connect_to_host(const std::string& host, uint16_t port, Deadline deadline);
 Fd connect_to_path(const std::string& path, std::string_view action = "connect to");
 Fd bind_to_path(const std::string& path);
 
-// Probes. Each is false if the network keeps it out, and throws if it could not be tried.
-bool takes_connections(const Endpoint& endpoint, Deadline deadline);
-bool answers_dns(const Endpoint& server, Deadline deadline);  // Asks for nothing that it would look up.
-
 }  // namespace postern

@@ -1,4 +1,4 @@
-#include "runner/runtime.hpp"
+#include "runner/local/runtime.hpp"
 
 #include <sys/prctl.h>
 #include <unistd.h>
@@ -14,8 +14,12 @@ namespace postern {
 
 Message Runtime::ask(const std::vector<std::string>& words, const std::vector<int>& descriptors) const {
   static_cast<void>(channel.send(words, descriptors));  // If it has gone, it has said why.
-  if (std::optional<Message> answer = channel.receive(Clock::now() + start_time)) return std::move(*answer);
+  const Deadline deadline = Clock::now() + start_time;
+  const bool is_in_time = wait_readable(channel.fd(), deadline);
+  if (std::optional<Message> answer = is_in_time ? channel.receive(deadline) : std::nullopt)
+    return std::move(*answer);
   const std::string said = read_up_to(complaints.get(), 4096, Clock::now() + std::chrono::seconds{1});
+  if (!is_in_time) throw Error("the sandbox did not start within a minute; its runtime said " + quote(trim(said)));
   throw Error(said.empty() ? "the sandbox ended while it was being set up" : printable(trim(said), 1000));
 }
 

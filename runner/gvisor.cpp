@@ -1,4 +1,4 @@
-#include "runner/oci/gvisor_rule.hpp"
+#include "runner/gvisor.hpp"
 
 #include <algorithm>
 

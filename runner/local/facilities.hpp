@@ -6,8 +6,8 @@
 #include <vector>
 
 #include "runner/confine/cgroup.hpp"
+#include "runner/local/workspace.hpp"
 #include "runner/network.hpp"
-#include "runner/workspace.hpp"
 
 namespace postern {
 

@@ -1,4 +1,4 @@
-#include "runner/facilities.hpp"
+#include "runner/local/facilities.hpp"
 
 #include "base/error.hpp"
 #include "base/text.hpp"

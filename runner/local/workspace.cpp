@@ -1,4 +1,4 @@
-#include "runner/workspace.hpp"
+#include "runner/local/workspace.hpp"
 
 #include <fcntl.h>
 #include <sys/stat.h>

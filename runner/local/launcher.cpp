@@ -1,4 +1,4 @@
-#include "runner/host_launcher.hpp"
+#include "runner/local/launcher.hpp"
 
 namespace postern {
 

@@ -4,8 +4,8 @@
 #include <optional>
 #include <string>
 
+#include "runner/local/runtime.hpp"
 #include "runner/progress.hpp"
-#include "runner/runtime.hpp"
 #include "runner/view/guard_watch.hpp"
 
 namespace postern {

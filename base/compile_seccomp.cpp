@@ -5,15 +5,18 @@
 
 #include <fcntl.h>
 #include <linux/netlink.h>
+#include <linux/sockios.h>
 #include <netinet/in.h>
 #include <sched.h>
 #include <seccomp.h>
 #include <sys/ioctl.h>
+#include <sys/mman.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
 
 #include <algorithm>
 #include <cerrno>
+#include <csignal>
 #include <iostream>
 #include <map>
 #include <memory>
@@ -40,7 +43,8 @@ uint64_t value_of(std::string_view word) {
       NAMED(CLONE_NEWNS), NAMED(CLONE_NEWCGROUP), NAMED(CLONE_NEWUTS), NAMED(CLONE_NEWIPC),
       NAMED(CLONE_NEWUSER), NAMED(CLONE_NEWPID), NAMED(CLONE_NEWNET),
       NAMED(S_ISUID), NAMED(S_ISGID), NAMED(O_CREAT), NAMED(O_TMPFILE),
-      NAMED(TIOCSTI), NAMED(TIOCLINUX), NAMED(TIOCSETD)};
+      NAMED(TIOCSTI), NAMED(TIOCLINUX), NAMED(TIOCSETD), NAMED(FIONREAD), NAMED(FIONBIO), NAMED(SIOCOUTQ),
+      NAMED(CLONE_THREAD), NAMED(SIGABRT), NAMED(PROT_READ), {"PROT_READ_WRITE", PROT_READ | PROT_WRITE}};
   // clang-format on
   if (const auto known = constants.find(word); known != constants.end()) return known->second;
   const auto number =

@@ -1,4 +1,4 @@
-#include "proxy/io/listen.hpp"
+#include "sockets/listen.hpp"
 
 #include <netinet/in.h>
 

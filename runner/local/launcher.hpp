@@ -1,6 +1,6 @@
 #pragma once
 
-#include "runner/spares.hpp"
+#include "runner/local/spares.hpp"
 
 namespace postern {
 
