@@ -14,7 +14,8 @@ namespace {
 
 // c-ares doubles the wait with each round, so one server gets 1 + 2 + 4 seconds.
 constexpr int first_timeout_ms = 1000;
-constexpr int rounds = 3;
+// From version 1.32 on it starts as low as a quarter of a second, once a server has been quick.
+constexpr int rounds = ARES_VERSION >= 0x012000 ? 5 : 3;
 
 struct Query {
   Loop& loop;
@@ -82,8 +83,11 @@ AresChannel::AresChannel(Loop& loop, const std::vector<Endpoint>& servers)
     static_cast<AresChannel*>(self)->set_interest(socket, read != 0, write != 0);
   };
   // ARES_OPT_DOMAINS with none: version 1.18 ignores NOSEARCH in ares_getaddrinfo.
-  const int given = ARES_OPT_FLAGS | ARES_OPT_TIMEOUTMS | ARES_OPT_TRIES | ARES_OPT_LOOKUPS | ARES_OPT_DOMAINS |
-                    ARES_OPT_SOCK_STATE_CB;
+  int given = ARES_OPT_FLAGS | ARES_OPT_TIMEOUTMS | ARES_OPT_TRIES | ARES_OPT_LOOKUPS | ARES_OPT_DOMAINS |
+              ARES_OPT_SOCK_STATE_CB;
+#ifdef ARES_OPT_QUERY_CACHE
+  given |= ARES_OPT_QUERY_CACHE;  // With no lifetime. Its own cache would keep failures.
+#endif
   check(ares_init_options(&channel_, &options, given));
   std::vector<std::string> texts;
   texts.reserve(servers.size());

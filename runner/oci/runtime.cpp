@@ -28,14 +28,18 @@ enum class Mode { own_stack, own_loopback, kernels_stack, runc };
 // How an older runsc mistakes every namespace of a newer kernel for the host's.
 constexpr std::string_view own_stack_refusal = "cannot run with network enabled in root network namespace";
 
+// With directfs, gVisor's kernel itself renames and removes files, in a mount namespace where no guard is mounted.
+// A runsc from before 2023 has no such thing, and says this of the flag that turns it off.
+constexpr std::string_view directfs_is_unknown = "flag provided but not defined: -directfs";
+
 // With which runsc takes over the run's link. The processes that serve the workload do not get them.
 constexpr uint64_t link_capabilities = 1U << CAP_SYS_ADMIN | 1U << CAP_NET_ADMIN | 1U << CAP_NET_RAW;
 
-std::vector<std::string> command_line(const std::string& program, Mode mode) {
-  std::vector<std::string> words{program, "--root", runtime_state_folder};
+std::vector<std::string> command_line(std::vector<std::string> words, Mode mode) {
   const auto add = [&](std::initializer_list<const char*> more) {
     words.insert(words.end(), more.begin(), more.end());
   };
+  add({"--root", runtime_state_folder});
   if (mode == Mode::own_stack) add({"--network=sandbox"});
   if (mode == Mode::own_loopback) add({"--network=none"});
   if (mode == Mode::kernels_stack) add({"--network=host", "--rootless"});  // Its "host" is the run's namespace.
@@ -57,8 +61,8 @@ Child spawn_apart(const Program& program) {
 }
 
 // Starts the runtime, and has sandbox-init confine itself.
-Runtime start_runtime(const std::string& program, Mode mode, const Provisions& provisions, const View& view,
-                      const Limits& limits) {
+Runtime start_runtime(const std::vector<std::string>& program, Mode mode, const Provisions& provisions,
+                      const View& view, const Limits& limits) {
   const bool is_root = is_host_root();
   const BundleOptions bundle{.host_user = is_root ? workload_user_under_root : ::geteuid(),
                              .host_group = is_root ? workload_user_under_root : ::getegid(),
@@ -123,7 +127,16 @@ OciRuntime::OciRuntime(Facilities& facilities, const HostSettings& host) : facil
 }
 
 Runtime OciRuntime::start_gvisor(const RunSpec& spec, const Provisions& provisions, const View& view) {
-  const auto start = [&](Mode mode) { return start_runtime(program_, mode, provisions, view, spec.limits); };
+  const auto start = [&](Mode mode) {
+    try {
+      if (!lacks_directfs_)
+        return start_runtime({program_, "--directfs=false"}, mode, provisions, view, spec.limits);
+    } catch (const Error& error) {
+      if (std::string_view{error.what()}.find(directfs_is_unknown) == std::string::npos) throw;
+      lacks_directfs_ = true;
+    }
+    return start_runtime({program_}, mode, provisions, view, spec.limits);
+  };
   if (spec.network == NetworkMode::off) return start(Mode::own_loopback);
   try {
     if (!own_stack_was_refused_) return start(Mode::own_stack);
@@ -147,7 +160,7 @@ std::unique_ptr<InitSandbox> OciRuntime::prepare(const RunSpec& spec) {
   View view = plan_view(spec, provisions.workspace, provisions.network->evidence().proxy);
   if (has_gvisor) mend_statx(view);
   Runtime runtime = has_gvisor ? start_gvisor(spec, provisions, view)
-                               : start_runtime(program_, Mode::runc, provisions, view, spec.limits);
+                               : start_runtime({program_}, Mode::runc, provisions, view, spec.limits);
 
   std::vector<std::string>& lacking = provisions.degraded_reasons;
   if (!has_gvisor) lacking.insert(lacking.begin(), why_no_gvisor_);

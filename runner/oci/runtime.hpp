@@ -22,6 +22,7 @@ class OciRuntime final : public HostRuntime {
   Facilities& facilities_;
   std::string program_;
   std::string why_no_gvisor_;  // Empty unless the program is runc.
+  std::atomic<bool> lacks_directfs_ = false;
   std::atomic<bool> own_stack_was_refused_ = false;
 };
 

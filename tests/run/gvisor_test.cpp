@@ -69,6 +69,7 @@ TEST_CASE_FIXTURE(UnderGvisor, "without runsc, runc stands in loudly, but never 
 
 TEST_CASE_FIXTURE(UnderGvisor, "a runsc that is really runc is caught before the workload starts") {
   const std::string fake = folder.write("runsc", R"(#!/bin/sh
+    shift
     exec /usr/sbin/runc --root "$2" --rootless=true run --no-new-keyring --preserve-fds=1 --bundle "$7" "$8" 3<&0 </dev/null)");
   REQUIRE(shell("chmod 755 . runsc", folder.path()).status == 0);
   const Ran ran = run(Strings{"--runsc", fake, "--network", "off"} + print_kernel);
