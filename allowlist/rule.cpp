@@ -45,7 +45,8 @@ size_t find_port_colon(std::string_view text) {
                  R"(203.0.113.0/24, or a ~pattern)");
   }
   if (name.find_first_of("\\^$|()") != npos) reject(host, R"(looks like a pattern; start it with "~")");
-  if (name.find_first_of(",;") != npos) reject(host, "holds a separator; write one rule a line");
+  if (name.find_first_of(",;") != npos)
+    reject(host, "holds a separator; write one rule a line, or one after each --allow");
   if (name.find_first_of("\"'") != npos) reject(host, "holds quotation marks; leave them out");
   if (const auto address = disguised_address(name)) {
     reject(host, fmt::format("is not a name; for the address write {}, and for a range one like 203.0.113.0/24",

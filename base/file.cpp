@@ -1,4 +1,5 @@
 #include "base/file.hpp"
+#include "base/look.hpp"
 
 #include <dirent.h>
 #include <fcntl.h>
@@ -98,7 +99,8 @@ std::string real_path(const std::string& path) {
   return resolved.get();
 }
 
-bool exists(const std::string& path) { return ::access(path.c_str(), F_OK) == 0; }
+// In doubt it is true, so that a passing failure does not make a caller skip a step.
+bool exists(const std::string& path) { return ::access(path.c_str(), F_OK) == 0 || !means_absent(errno); }
 
 std::string parent_of(const std::string& path) {
   const size_t slash = path.rfind('/');

@@ -16,6 +16,7 @@
 #include <vector>
 
 #include "base/error.hpp"
+#include "base/look.hpp"
 
 namespace postern {
 namespace {
@@ -39,8 +40,8 @@ bool is_host_root() {
 
 bool is_in_hosts_user_namespace() {
   constexpr ino_t initial_user_namespace = 0xEFFFFFFD;  // PROC_USER_INIT_INO
-  struct stat status {};
-  return ::stat("/proc/self/ns/user", &status) == 0 && status.st_ino == initial_user_namespace;
+  const auto status = look_at("/proc/self/ns/user", 0);
+  return status && status->st_ino == initial_user_namespace;
 }
 
 bool has_capability(int capability) {

@@ -1,6 +1,7 @@
 #include "base/process.hpp"
 
 #include <fcntl.h>
+#include <sys/resource.h>
 #include <sys/signalfd.h>
 #include <sys/syscall.h>
 #include <sys/wait.h>
@@ -8,15 +9,15 @@
 
 #include <cerrno>
 #include <csignal>
-
-#include <sys/resource.h>
 #include <cstdlib>
+
 #include "base/error.hpp"
 
 namespace postern {
 namespace {
 
 constexpr int failure_status = 125;
+constexpr std::chrono::minutes exec_time{1};
 
 // For gVisor, which has no process descriptors.
 bool poll_for_end(pid_t child, Deadline deadline) {
@@ -65,9 +66,7 @@ Child& Child::operator=(Child&& other) noexcept {
 }
 
 Child::~Child() {
-  if (pid_ <= 0 || status_) return;
-  ::kill(pid_, SIGKILL);
-  reap();
+  if (pid_ > 0 && !status_ && ::kill(pid_, SIGKILL) == 0) reap();
 }
 
 void Child::reap() {
@@ -107,6 +106,8 @@ Child spawn(const Program& program) {
     return failure_status;
   });
   failure.write.reset();
+  if (!wait_readable(failure.read.get(), Clock::now() + exec_time))
+    throw Error("cannot start " + program.arguments[0] + " within a minute; does a filesystem hang?");
   const std::string error = read_up_to(failure.read.get(), 4096);
   if (!error.empty()) throw Error(error);
   return child;

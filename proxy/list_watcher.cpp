@@ -10,6 +10,9 @@
 namespace postern {
 namespace {
 
+// No file has this stamp, so it makes every poll try again.
+constexpr FileStamp never_matches{};
+
 struct BeingWritten {
   std::string path;
 };
@@ -32,8 +35,7 @@ std::string ListWatcher::read(const std::string& path, Stamps& stamps) {
   if (is_first_ && recipe_.may_read_pipes && stamp && !stamp->regular) {
     return piped_[path] = read_file(path, ListReader::max_file_bytes);
   }
-  // If reading fails, this stamp, which no file has, makes every poll try again.
-  stamps[path] = stamp ? std::optional{FileStamp{}} : std::nullopt;
+  stamps[path] = stamp ? std::optional{never_matches} : std::nullopt;  // In case reading fails.
   auto version = writers_.read_if_settled(path, ListReader::max_file_bytes);
   if (const auto settled = settled_.find(path); !version && settled != settled_.end()) {
     busy_ = path;
@@ -59,6 +61,9 @@ LoadedList ListWatcher::load(Stamps& stamps) {
     const bool may_have_moved = error.number() == EACCES && !is_first_;
     return {nullptr,
             error.what() + std::string(may_have_moved ? "; check its mode, or restart if it has moved" : "")};
+  } catch (const std::bad_alloc& error) {
+    for (const std::string& path : recipe_.files) stamps[path] = never_matches;
+    return {nullptr, error.what()};
   } catch (const std::exception& error) {
     return {nullptr, error.what()};
   }

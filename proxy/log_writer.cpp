@@ -31,6 +31,14 @@ uint64_t count_lines(std::string_view text) {
   return count;
 }
 
+bool ends_in_torn_line(const std::string& path) {
+  const auto stamp = stamp_of(path);
+  if (!stamp || !stamp->regular || stamp->size == 0) return false;
+  const Fd file{::open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK)};
+  char last = '\n';
+  return ::pread(file.get(), &last, 1, stamp->size - 1) == 1 && last != '\n';
+}
+
 }  // namespace
 
 struct LogWriter::State {
@@ -166,7 +174,10 @@ Fd open_log(const std::string& path) {
   // By name, standard output cannot be opened if it is a socket, as under systemd.
   if (path == "-" || path == "/dev/stdout") return duplicate(STDOUT_FILENO);
   if (path == "/dev/stderr") return duplicate(STDERR_FILENO);
-  return open_file(path, O_WRONLY | O_APPEND | O_CREAT, 0640);
+  Fd log = open_file(path, O_WRONLY | O_APPEND | O_CREAT, 0640);
+  if (ends_in_torn_line(path))
+    static_cast<void>(write_all(log.get(), "\n"));  // On a full disk we start all the same.
+  return log;
 }
 
 }  // namespace postern

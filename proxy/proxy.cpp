@@ -82,12 +82,12 @@ void Proxy::add_engine() {
 Engine& Proxy::least_loaded() {
   const auto turns = [](Engine* engine) { return engine->load() / connections_per_turn; };
   Engine* least = *std::ranges::min_element(engines_, {}, turns);
-  if (turns(least) == 0 || engines_.size() == max_engines_) return *least;
+  if (turns(least) == 0 || engines_.size() == max_engines_ || Clock::now() < next_try_) return *least;
   try {
     add_engine();
   } catch (const std::exception& error) {
-    commons_.messages.say(std::string("no further thread is started: ") + error.what());
-    max_engines_ = engines_.size();
+    next_try_ = Clock::now() + std::chrono::minutes{1};
+    commons_.messages.say(std::string("no further thread is started for a minute: ") + error.what());
   }
   return *engines_.back();
 }

@@ -56,6 +56,7 @@ class Proxy {
   Task<void> forget_old_budgets();
 
   size_t max_engines_;
+  Deadline next_try_;  // To start an engine, after one could not be.
   Commons commons_;
   uint64_t accepted_ = 0;
   Engine first_;

@@ -1,10 +1,12 @@
 #include "proxy/reloader.hpp"
 
-#include <fmt/core.h>
-
 #include <fcntl.h>
+#include <fmt/core.h>
 #include <unistd.h>
+
+#include <cerrno>
 #include <csignal>
+
 #include "base/error.hpp"
 #include "base/text.hpp"
 
@@ -92,7 +94,8 @@ bool Reloader::poll_grant(const std::string& name, GrantFile& file, Deadline now
   for (const std::string& warning : loaded->warnings) log_("warning: " + warning);
   if (loaded->list) {
     file.list = loaded->list;
-  } else if (::faccessat(AT_FDCWD, (sources_.grants_folder + '/' + name).c_str(), F_OK, AT_SYMLINK_NOFOLLOW) != 0) {
+  } else if (::faccessat(AT_FDCWD, (sources_.grants_folder + '/' + name).c_str(), F_OK, AT_SYMLINK_NOFOLLOW) != 0 &&
+             errno == ENOENT) {
     file.is_gone = true;
   } else {
     const bool keep = sources_.keep_last_good && file.list && *file.list;

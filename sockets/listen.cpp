@@ -20,7 +20,11 @@ Fd bind_and_listen(const Endpoint& endpoint) {
   const int off = 0;
   ::setsockopt(socket.get(), SOL_SOCKET, SO_REUSEADDR, &on, sizeof on);
   if (!endpoint.address.is_v4()) ::setsockopt(socket.get(), IPPROTO_IPV6, IPV6_V6ONLY, &off, sizeof off);
-  checked(::bind(socket.get(), address.get(), address.size()), "listen on", where);
+  if (::bind(socket.get(), address.get(), address.size()) != 0) {
+    if (errno != EADDRINUSE) throw_errno("listen on", where);
+    throw SystemError("listen on " + where, EADDRINUSE,
+                      "the address is already in use; name another port, or 0 for a free one");
+  }
   checked(::listen(socket.get(), 65535), "listen on", where);
   return socket;
 }

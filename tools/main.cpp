@@ -6,6 +6,7 @@
 #include <array>
 #include <csignal>
 
+#include "base/fd.hpp"
 #include "tools/commands.hpp"
 
 namespace postern {
@@ -57,6 +58,24 @@ void settle_inheritance() {
   static_cast<void>(::signal(SIGPIPE, SIG_IGN));
 }
 
+struct OutOfMemory : std::bad_alloc {
+  const char* what() const noexcept override { return "out of memory"; }
+};
+
+// For a failure where nothing can be thrown. Our end is that of every connection and sandbox too.
+[[noreturn]] void give_up() {
+  if (!std::current_exception()) std::abort();
+  try {
+    throw;
+  } catch (const std::exception& error) {
+    for (const char* piece : {"postern: cannot go on: ", error.what(), "\n"})
+      static_cast<void>(write_all(STDERR_FILENO, piece));
+    ::_exit(125);
+  } catch (...) {
+    std::abort();
+  }
+}
+
 int dispatch(Arguments arguments, int& failure_status) {
   if (arguments.size() == 2 && arguments[0] == "help") arguments = {arguments[1], "--help"};
   const std::string name = arguments.empty() ? "" : arguments[0];
@@ -69,6 +88,8 @@ int dispatch(Arguments arguments, int& failure_status) {
     return name.empty() ? failure_status : 0;
   }
   const auto* command = std::ranges::find(commands, name, &Command::name);
+  if (name.starts_with('-'))
+    throw Error("options go after the command: postern COMMAND " + printable(name) + " ...");
   if (command == commands.end()) throw Error("there is no command " + quote(name) + "; see `postern --help`");
   failure_status = command->failure_status;
   return command->run({arguments.begin() + 1, arguments.end()});
@@ -79,6 +100,8 @@ int dispatch(Arguments arguments, int& failure_status) {
 
 int main(int count, char** arguments) {
   using namespace postern;
+  std::set_terminate(give_up);
+  std::set_new_handler([] { throw OutOfMemory{}; });
   int failure_status = 2;
   try {
     settle_inheritance();

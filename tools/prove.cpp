@@ -84,9 +84,8 @@ int prove_command(const Arguments& arguments) {
   const Syntax syntax{
       "prove --proxy ADDRESS:PORT --listed HOST --unlisted HOST --direct ADDRESS:PORT --metadata ADDRESS:PORT "
       "[OPTIONS]",
-      "Runs P0 to P4 from where it stands. It has no targets of its own: name only what you may connect to, and "
-      "what you "
-      "know to be up. Exits 1 if a check fails.",
+      "Checks, from where it stands, that only the proxy leads out. It has no targets of its own: name only what "
+      "you may connect to, and what you know to be up. Exits 1 if a check fails.",
       {parsed_option("proxy", "ADDRESS:PORT", "The proxy", targets.proxy, parse_listen_address),
        parsed_option("listed", "HOST[:PORT]", "A host that it allows [port 443]", targets.listed, parse_web_target),
        parsed_option("unlisted", "HOST[:PORT]", "A host that it does not", targets.unlisted, parse_web_target),

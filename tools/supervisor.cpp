@@ -6,7 +6,7 @@
 #include "tools/cli/runtime_options.hpp"
 #include "tools/cli/shared_options.hpp"
 #include "tools/commands.hpp"
-#include "tools/doctor/primitives.hpp"
+#include "tools/smoke/primitives.hpp"
 
 namespace postern {
 namespace {

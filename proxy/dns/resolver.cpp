@@ -12,6 +12,9 @@ using Status = DnsReply::Status;
 Resolved failure_of(const DnsReply& v4, const DnsReply& v6) {
   const DnsReply& telling = v4.status == Status::nothing ? v6 : v4;
   if (telling.status == Status::timed_out) return {{}, Reason::dns_timeout};
+  // c-ares blames the server when it cannot open a socket.
+  if (telling.status == Status::failed && !Fd{::socket(AF_INET, SOCK_DGRAM | SOCK_CLOEXEC, 0)})
+    return {{}, Reason::overloaded};
   return {{}, Reason::dns_error, telling.problem};
 }
 

@@ -69,8 +69,9 @@ std::optional<Malformed> copy_lines(MessageKind kind, std::string_view bytes, st
       out.resize(out.size() - 2);
     } else if (const size_t colon = line.find(':'); !strict && number > 0 && colon != std::string_view::npos) {
       // White space before the colon is taken out of a response (RFC 9112, section 5.1).
-      const std::string_view name = line.substr(0, colon);
-      out.insert(out.end(), name.begin(), name.begin() + name.find_last_not_of(" \t") + 1);
+      std::string_view name = line.substr(0, colon);
+      name = name.substr(0, name.find_last_not_of(" \t") + 1);
+      out.insert(out.end(), name.begin(), name.end());
       line.remove_prefix(colon);
     }
     out.insert(out.end(), line.begin(), line.end());

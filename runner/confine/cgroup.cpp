@@ -6,7 +6,6 @@
 #include <algorithm>
 #include <cerrno>
 #include <cmath>
-#include <thread>
 
 #include "base/error.hpp"
 #include "base/file.hpp"
@@ -31,11 +30,7 @@ bool machine_has_swap() {
 
 }  // namespace
 
-Cgroup::Folder::~Folder() {
-  const Deadline deadline = Clock::now() + 5s;
-  while (::rmdir(claimed.path.c_str()) != 0 && errno == EBUSY && Clock::now() < deadline)
-    std::this_thread::sleep_for(1ms);
-}
+Cgroup::Folder::~Folder() { remove_cgroup(claimed.path, 5s); }
 
 Cgroup::Cgroup(CgroupHome home, const Limits& limits) : home_(std::move(home)) {
   const auto require = [&](bool asked, const char* flag, const std::string& controller) {

@@ -9,6 +9,7 @@
 
 #include <algorithm>
 #include <cerrno>
+#include <csignal>
 #include <optional>
 #include <set>
 #include <thread>
@@ -140,6 +141,20 @@ CgroupHome find_v1() {
   return home;
 }
 
+// If bubblewrap dies just after it has forked, its child waits for it for ever.
+void kill_members(const std::string& cgroup) {
+  const auto members = [&] { return read_file(cgroup + "/cgroup.procs", max_table_bytes); };
+  try {
+    const std::string found = members();
+    for (const std::string_view member : split(found, "\n")) {
+      const Fd process = open_process(parse_number<pid_t>(member).value_or(0));
+      if (lists(members(), std::string(member))) signal_process(process, SIGKILL);  // Its id was not reused.
+    }
+  } catch (const Error&) {
+    // One has ended by itself. The next try finds the others.
+  }
+}
+
 }  // namespace
 
 CgroupHome find_cgroup_home(const std::string& given) {
@@ -157,9 +172,19 @@ CgroupHome find_cgroup_home(const std::string& given) {
   std::set<std::string> folders;
   for (const auto& entry : home.folders) folders.insert(entry.second);
   for (const std::string& folder : folders) {
-    sweep_leftovers(folder, run_prefix, [](const ClaimedFolder& leftover) { ::rmdir(leftover.path.c_str()); });
+    sweep_leftovers(folder, run_prefix, [](const ClaimedFolder& leftover) {
+      remove_cgroup(leftover.path, std::chrono::milliseconds{50});
+    });
   }
   return home;
+}
+
+void remove_cgroup(const std::string& path, std::chrono::milliseconds patience) {
+  const Deadline deadline = Clock::now() + patience;
+  for (int tries = 1; ::rmdir(path.c_str()) != 0 && errno == EBUSY && Clock::now() < deadline; ++tries) {
+    if (tries % 10 == 0) kill_members(path);
+    std::this_thread::sleep_for(std::chrono::milliseconds{1});
+  }
 }
 
 }  // namespace postern

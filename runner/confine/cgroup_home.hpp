@@ -1,5 +1,6 @@
 #pragma once
 
+#include <chrono>
 #include <map>
 #include <string>
 
@@ -18,5 +19,8 @@ struct CgroupHome {
 // and clears leftovers from what it finds. It may move this process, so call it before starting another
 // or entering a namespace. Throws only if `given` is of no use.
 CgroupHome find_cgroup_home(const std::string& given = {});
+
+// Removes a run's cgroup, and kills what lingers in it. It gives up after `patience`.
+void remove_cgroup(const std::string& path, std::chrono::milliseconds patience);
 
 }  // namespace postern

@@ -25,14 +25,17 @@ ApiCall::ApiCall(Fd socket, std::optional<Tls> tls, const std::string& host, con
   static_cast<void>(write_all(socket_.get(), bytes));  // If it has stopped reading, it may have said why.
 
   const Deadline deadline = Clock::now() + answer_time;
-  std::optional<std::variant<Head, Malformed>> head;
-  while (!(head = take_head(MessageKind::response, buffer_))) {
-    if (!receive(deadline))
-      throw SystemError("get an answer from " + host, Clock::now() >= deadline ? ETIMEDOUT : ECONNRESET);
-  }
-  if (const auto* bad = std::get_if<Malformed>(&*head))
-    throw Error(fmt::format("{} does not answer in HTTP: {}", host, bad->problem));
-  head_ = std::get<Head>(std::move(*head));
+  head_ = [&] {
+    for (;;) {
+      if (auto head = take_head(MessageKind::response, buffer_)) {
+        if (const auto* bad = std::get_if<Malformed>(&*head))
+          throw Error(fmt::format("{} does not answer in HTTP: {}", host, bad->problem));
+        return std::get<Head>(std::move(*head));
+      }
+      if (!receive(deadline))
+        throw SystemError("get an answer from " + host, Clock::now() >= deadline ? ETIMEDOUT : ECONNRESET);
+    }
+  }();
   const auto framing = response_framing(head_, request.method);
   if (!std::holds_alternative<Framing>(framing)) throw Error(host + " sent a malformed response");
   body_.emplace(std::get<Framing>(framing));

@@ -6,6 +6,7 @@
 #include <boost/json/serialize.hpp>
 
 #include "base/error.hpp"
+#include "base/look.hpp"
 #include "base/text.hpp"
 #include "runner/container/sandbox.hpp"
 #include "runner/container/survey.hpp"
@@ -53,9 +54,8 @@ void refuse_what_gvisor_cannot_hide(const View& view) {
   for (const View::Mount& mount : view.mounts) {
     for (const Guard& guard : mount.guards) {
       const std::string path = mount.source + '/' + guard.path;
-      struct stat status {};
-      if (guard.kind != Guard::Kind::hidden || ::lstat(path.c_str(), &status) != 0) continue;
-      if (S_ISFIFO(status.st_mode) || S_ISSOCK(status.st_mode))
+      const auto status = guard.kind == Guard::Kind::hidden ? look_at(path, AT_SYMLINK_NOFOLLOW) : std::nullopt;
+      if (status && (S_ISFIFO(status->st_mode) || S_ISSOCK(status->st_mode)))
         throw Refusal("bad_request",
                       quote(path) + " would be a way out, and Docker cannot hide it from gVisor; remove it");
     }

@@ -121,12 +121,19 @@ std::vector<std::string> carry_out(const Channel& channel, const Fd& children, s
   const Message start = expect(channel, "start");
   const Deadline deadline =
       start.number(1) == 0 ? no_deadline : Clock::now() + std::chrono::milliseconds{start.number(1)};
-  const pid_t workload = ::fork();
-  if (workload < 0) return {"failed", SystemError("start the workload", errno).what()};
-  if (workload == 0) become_workload(start, streams, failure.write, is_contained);
+  const pid_t workload = checked(::fork(), "start the workload");
+  if (workload == 0) {
+    try {
+      become_workload(start, streams, failure.write, is_contained);
+    } catch (const std::exception& error) {
+      static_cast<void>(write_all(failure.write.get(), error.what()));
+      ::_exit(125);
+    }
+  }
   streams.clear();
   failure.write.reset();
-  if (const std::string error = read_up_to(failure.read.get(), 16); !error.empty()) return {"unstartable", error};
+  if (const std::string error = read_up_to(failure.read.get(), 1000); !error.empty())
+    return {parse_number<int>(error) ? "unstartable" : "failed", error};
   return watch_over(workload, channel, children, deadline, std::move(terminal));
 }
 
@@ -135,8 +142,12 @@ void attend(const Channel& channel, const Fd& children, bool is_contained) {
   checked(::prctl(PR_SET_DUMPABLE, 0), "shield init from tracing");
   std::optional<RelayedTerminal> terminal;
   std::vector<Fd> streams = set_up(channel, is_contained, terminal);
-  std::vector<std::string> report =
-      carry_out(channel, children, std::move(streams), std::move(terminal), is_contained);
+  std::vector<std::string> report;
+  try {
+    report = carry_out(channel, children, std::move(streams), std::move(terminal), is_contained);
+  } catch (const SystemError& error) {
+    report = {"failed", std::string("sandbox-init: ") + error.what()};
+  }
   if (is_contained) report.push_back(memory_events());
   tell(channel, report);
 }

@@ -27,9 +27,9 @@ void Facilities::provide_disk(const RunSpec& spec, Provisions& provisions) const
     const bool is_managed = spec.workspace_is_managed && folder == spec.workspace;
     const std::string name = is_managed ? "the workspace" : printable(folder);
     if (spec.limits.disk_bytes && (!quota || quota->use.bytes_max > *spec.limits.disk_bytes)) {
-      throw Refusal("limit_unavailable", "--disk cannot be enforced on " + name +
-                                             ", which has no project quota within it" +
-                                             (is_managed ? "" : "; share that with --ro, or leave --disk out"));
+      throw Refusal("limit_unavailable",
+                    "--disk cannot be enforced on " + name + ", which has no project quota within it" +
+                        (is_managed ? "" : "; leave --disk out, or give that folder such a quota"));
     }
     if (!quota) provisions.degraded_reasons.push_back("no_project_quota: nothing bounds " + name);
   }

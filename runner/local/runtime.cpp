@@ -1,5 +1,6 @@
 #include "runner/local/runtime.hpp"
 
+#include <poll.h>
 #include <sys/prctl.h>
 #include <unistd.h>
 
@@ -15,8 +16,11 @@ namespace postern {
 Message Runtime::ask(const std::vector<std::string>& words, const std::vector<int>& descriptors) const {
   static_cast<void>(channel.send(words, descriptors));  // If it has gone, it has said why.
   const Deadline deadline = Clock::now() + start_time;
-  const bool is_in_time = wait_readable(channel.fd(), deadline);
-  if (std::optional<Message> answer = is_in_time ? channel.receive(deadline) : std::nullopt)
+  const EventSet news;  // A runtime that dies may leave a child that holds the channel open.
+  for (const int fd : {channel.fd(), process.ended_fd()}) news.add(fd, POLLIN);
+  const bool is_in_time = wait_readable(news.fd(), deadline);
+  if (std::optional<Message> answer =
+          wait_readable(channel.fd(), Clock::now()) ? channel.receive(deadline) : std::nullopt)
     return std::move(*answer);
   const std::string said = read_up_to(complaints.get(), 4096, Clock::now() + std::chrono::seconds{1});
   if (!is_in_time) throw Error("the sandbox did not start within a minute; its runtime said " + quote(trim(said)));

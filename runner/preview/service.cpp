@@ -94,7 +94,8 @@ bool ReadyWatch::end() {
 
 Failure not_ready(const ServiceSpec& spec, const RunResult& result) {
   std::string cause =
-      fmt::format("it was stopped after {:.1f} s", static_cast<double>(result.duration.count()) / 1000);
+      fmt::format("it was stopped after {:.1f} s; is that its port, and did it need longer to be ready?",
+                  static_cast<double>(result.duration.count()) / 1000);
   if (result.outcome != Outcome::cancelled)
     cause = fmt::format("it ended as {}, with status {}", token(result.outcome), result.exit_code);
   return {"service_not_ready", fmt::format("the service never answered HTTP on port {}: {}", spec.port, cause)};

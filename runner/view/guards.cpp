@@ -8,13 +8,14 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <array>
 #include <cerrno>
 #include <set>
 #include <thread>
 
-#include <array>
 #include "base/error.hpp"
 #include "base/file.hpp"
+#include "base/look.hpp"
 #include "base/text.hpp"
 
 namespace postern {
@@ -30,6 +31,10 @@ void give_to_owner(const Fd& folder, const std::string& name) {
   if (::geteuid() == 0)
     checked(::fchownat(folder.get(), name.c_str(), status.st_uid, status.st_gid, AT_SYMLINK_NOFOLLOW), "hand over",
             name);
+}
+
+bool may_write_to(const Fd& folder) {
+  return ::faccessat(folder.get(), ".", W_OK, AT_EACCESS) == 0 || (errno != EACCES && errno != EROFS);
 }
 
 bool holds(const Entries& entries, std::string_view name) {
@@ -55,7 +60,7 @@ class Walk {
         guards_git_(writable && !spec.git_hooks_and_config_writable),
         guarding_(guarding) {
     for (const std::string& file : spec.guarded_files) {
-      if (const auto stamp = stamp_of(file)) guarded_.emplace(stamp->device, stamp->inode);
+      if (const auto status = look_at(file, 0)) guarded_.emplace(status->st_dev, status->st_ino);
     }
   }
 
@@ -134,17 +139,20 @@ class Walk {
   // Git takes its configuration and hooks from the folder that "commondir" names, if there is such a file.
   void guard_repository(const Fd& folder, const Entries& entries, const std::string& path) {
     if (!path.empty()) add(Guard::Kind::pinned, path);
-    if ((holds(entries, "objects") || !holds(entries, "commondir")) &&
-        ::faccessat(folder.get(), ".", W_OK, AT_EACCESS) == 0) {
-      if (::mkdirat(folder.get(), "hooks", 0755) == 0) give_to_owner(folder, "hooks");
+    if ((holds(entries, "objects") || !holds(entries, "commondir")) && may_write_to(folder)) {
+      if (::mkdirat(folder.get(), "hooks", 0755) == 0) {
+        give_to_owner(folder, "hooks");
+      } else if (errno != EEXIST) {
+        throw_errno("guard a repository's hooks");
+      }
       guarding_.placeholders.emplace_back(duplicate(folder.get()), "commondir", ".\n");
       for (const char* name : {"config", "config.worktree"})
         guarding_.placeholders.emplace_back(duplicate(folder.get()), name, "# Empty.\n");
     }
     for (const std::string name : {"hooks", "config", "config.worktree", "commondir"}) {
-      struct stat status {};
-      if (::fstatat(folder.get(), name.c_str(), &status, AT_SYMLINK_NOFOLLOW) != 0) continue;
-      if (S_ISLNK(status.st_mode)) refuse_git_link(join_path(path, name));
+      const auto status = look_at(name, AT_SYMLINK_NOFOLLOW, folder.get());
+      if (!status) continue;
+      if (S_ISLNK(status->st_mode)) refuse_git_link(join_path(path, name));
       add(Guard::Kind::read_only, join_path(path, name));
     }
   }
@@ -180,6 +188,8 @@ Placeholder::Placeholder(Fd folder, std::string name, std::string_view content)
         if (error != EEXIST) throw SystemError("guard a repository's " + name_, error);
         continue;
       }
+    } else if (!file && !look_at(name_, AT_SYMLINK_NOFOLLOW, folder_.get())) {
+      continue;
     } else if (!file || !stamp_of(file).regular || read_up_to(file.get(), content.size() + 1) != content) {
       return;
     }
@@ -208,7 +218,7 @@ std::string disarm_work_trees(const Guarding& guarding) {
   std::string disarmed;
   for (const auto& [folder, path] : guarding.work_trees) {
     const auto has = [&folder = folder](const char* name) {
-      return ::faccessat(folder.get(), name, F_OK, AT_SYMLINK_NOFOLLOW) == 0;
+      return ::faccessat(folder.get(), name, F_OK, AT_SYMLINK_NOFOLLOW) == 0 || !means_absent(errno);
     };
     if (!has("HEAD") || !(has("objects") || has("commondir"))) continue;
     const std::string aside = "HEAD.disarmed-" + random_id();

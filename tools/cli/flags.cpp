@@ -4,6 +4,7 @@
 #include <CLI/Config.hpp>
 #include <CLI/Formatter.hpp>
 #include <algorithm>
+#include <numeric>
 #include <set>
 
 #include "tools/cli/command.hpp"
@@ -34,6 +35,24 @@ void declare(CLI::App& app, const Option& option) {
   flag->description(option.help + (repeats ? " (repeatable)" : ""))
       ->multi_option_policy(CLI::MultiOptionPolicy::TakeAll);
   if (!is_switch) flag->type_name(option.value_name)->expected(1)->allow_extra_args(false);
+}
+
+size_t edit_distance(std::string_view from, std::string_view to) {
+  std::vector<size_t> row(to.size() + 1);
+  std::iota(row.begin(), row.end(), 0);
+  for (const char letter : from) {
+    size_t diagonal = row[0]++;
+    for (size_t i = 1; i < row.size(); ++i)
+      diagonal =
+          std::exchange(row[i], std::min({row[i] + 1, row[i - 1] + 1, diagonal + (letter == to[i - 1] ? 0 : 1)}));
+  }
+  return row.back();
+}
+
+std::string nearest_flag(const std::string& typed, const Options& options) {
+  const auto distance = [&](const Option& option) { return edit_distance(typed, "--" + option.name); };
+  const auto nearest = std::ranges::min_element(options, {}, distance);
+  return nearest != options.end() && distance(*nearest) <= 2 ? " (--" + nearest->name + "?)" : "";
 }
 
 // True if the flag was given.
@@ -79,8 +98,8 @@ Arguments parse_arguments(const Syntax& syntax, const Arguments& arguments) {
   Arguments operands = app.remaining();
   const bool has_command = syntax.operands == Syntax::Operands::command && !operands.empty();
   for (const std::string& operand : operands) {
-    if (operand.starts_with('-') && operand != "-")
-      throw Error("there is no option " + quote(operand.substr(0, operand.find('='))) + hint);
+    if (const std::string flag = operand.substr(0, operand.find('=')); operand.starts_with('-') && operand != "-")
+      throw Error("there is no option " + quote(flag) + nearest_flag(flag, options) + hint);
     if (has_command) break;
   }
   if (end_of_flags != arguments.end())

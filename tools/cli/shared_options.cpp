@@ -1,8 +1,11 @@
 #include "tools/cli/shared_options.hpp"
 
+#include <fmt/core.h>
+
 #include <charconv>
 #include "allowlist/policy.hpp"
 #include "allowlist/presets.hpp"
+#include "base/file.hpp"
 #include "base/units.hpp"
 
 namespace postern {
@@ -45,7 +48,12 @@ std::string parse_sha256(const std::string& text) {
 
 Options list_options(ListSources& sources, ListSettings& settings) {
   settings.presets_folder = default_presets_folder();
-  return {list_option("allow", "RULE", "A rule, such as example.com, .example.com:22 or @github", sources.rules),
+  const auto add_rule = [&sources](const std::string& rule) {
+    if (const auto file = stamp_of(rule); file && file->regular)
+      say("warning: --allow takes " + quote(rule) + " for a host; --allowlist reads the file of that name");
+    sources.rules.push_back(rule);
+  };
+  return {{"allow", "RULE", "A rule, such as example.com, .example.com:22 or @github", add_rule, Option::repeats},
           list_option("allowlist", "FILE", "A file of rules, one a line", sources.files, Option::is_path),
           text_option("presets", "DIR", "Your own presets, as NAME.txt [~/.config/postern/presets]",
                       settings.presets_folder, Option::is_path)};
@@ -113,7 +121,8 @@ Options host_options(HostSettings& settings) {
                       settings.facilities.state_folder, Option::is_path),
           text_option("cgroup", "DIR", "A delegated cgroup v2 folder without processes [found by itself]",
                       settings.facilities.cgroup, Option::is_path),
-          text_option("runtime", "NAME", "bwrap, runsc (gVisor), docker or kubernetes [SANDBOX_RUNTIME, or bwrap]",
+          text_option("runtime", "NAME",
+                      "bwrap, runsc (gVisor) or, with --image, docker or kubernetes [SANDBOX_RUNTIME, or bwrap]",
                       settings.runtime),
           text_option("runsc", "FILE", "gVisor's program [/usr/local/bin/runsc, or /usr/bin/runsc]", settings.runsc,
                       Option::is_path),
@@ -124,7 +133,8 @@ Options host_options(HostSettings& settings) {
 }
 
 Options limit_options(Limits& limits) {
-  return {parsed_option("timeout", "TIME", "Kills the run after this long", limits.time, parse_duration),
+  return {parsed_option("timeout", "TIME", "Kills the run after this long [none; serve: 8h; supervisor: 1h]",
+                        limits.time, parse_duration),
           parsed_option("memory", "SIZE", "Memory, without swap [half of the machine's]", limits.memory_bytes,
                         parse_size),
           parsed_option("pids", "N", "Processes and threads [4096]", limits.pids, parse_pids),
@@ -147,8 +157,10 @@ Options service_options(HostSettings& settings) {
 }
 
 Option profile_option(Profile& profile) {
-  return choice_option("profile", "production refuses to run unless every protection is in place", profile,
-                       {{"dev", Profile::dev_allows_degraded}, {"production", Profile::production}});
+  return choice_option("profile",
+                       fmt::format("production refuses to run unless every protection is in place [{}]",
+                                   profile == Profile::production ? "production" : "dev"),
+                       profile, {{"dev", Profile::dev_allows_degraded}, {"production", Profile::production}});
 }
 
 Endpoint parse_listen_address(const std::string& text) {

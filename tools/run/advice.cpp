@@ -30,6 +30,13 @@ bool is_shared(const std::string& path, const std::vector<Share>& shares) {
       shares, [&](const Share& share) { return exists(share.path) && is_within(path, real_path(share.path)); });
 }
 
+std::string explain_syntax(const std::vector<std::string>& command) {
+  if (command[0].find(' ') != std::string::npos)
+    return "no shell reads the command; for one, write: -- sh -c '...'";
+  if (std::ranges::find(command, "--") == command.end()) return {};
+  return "it stands before the --, and an option takes one value; repeat the option for another";
+}
+
 // Where the caller would find the program that the sandbox does not.
 std::string explain_absence(const RunSpec& spec) {
   const std::string& name = spec.command[0];
@@ -39,15 +46,14 @@ std::string explain_absence(const RunSpec& spec) {
     candidates.push_back(folder + '/' + name);
   const auto found =
       std::ranges::find_if(candidates, [](const std::string& path) { return ::access(path.c_str(), X_OK) == 0; });
-  if (found == candidates.end() || name.empty()) return {};
+  if (found == candidates.end() || name.empty()) return explain_syntax(spec.command);
   if (!found->starts_with('/'))
     return spec.workspace.empty() ? "the sandbox starts in an empty /workspace; --workspace . shares this folder"
-                                  : "";
+                                  : "if it is in the workspace, the interpreter in its #! line is missing";
 
   // A program's libraries usually lie beside its bin folder.
   const auto installation = [](const std::string& program) {
     const std::string folder = parent_of(program);
-
     const bool has_prefix =
         name_of(folder) == "bin" && parent_of(folder) != "/" && parent_of(folder) != variable("HOME");
     return has_prefix ? parent_of(folder) : folder;

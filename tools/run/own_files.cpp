@@ -9,6 +9,7 @@
 
 #include "base/error.hpp"
 #include "base/file.hpp"
+#include "base/look.hpp"
 #include "base/text.hpp"
 
 namespace postern {
@@ -35,19 +36,20 @@ void refuse_planted(const std::string& path, const RunSpec& spec) {
     if (name == "..") here = parent_of(here);
     if (name.empty() || name == "." || name == "..") continue;
     const std::string next = (here == "/" ? "" : here) + '/' + name;
-    struct stat status {};
-    if (::lstat(next.c_str(), &status) != 0) return;
-    if ((S_ISLNK(status.st_mode) || S_ISFIFO(status.st_mode)) && is_writable_by_workload(here, spec)) {
+    const auto status = look_at(next, AT_SYMLINK_NOFOLLOW);
+    if (!status) return;
+    if ((S_ISLNK(status->st_mode) || S_ISFIFO(status->st_mode)) && is_writable_by_workload(here, spec)) {
       throw Refusal("bad_request",
                     quote(next) +
                         " is a symbolic link or a pipe in a writable share, so a workload may have put it there; "
                         "if it is yours, name what it leads to");
     }
-    std::array<char, PATH_MAX> target{};
-    if (::readlink(next.c_str(), target.data(), target.size() - 1) < 0) {
+    if (!S_ISLNK(status->st_mode)) {
       here = next;
       continue;
     }
+    std::array<char, PATH_MAX> target{};
+    checked(::readlink(next.c_str(), target.data(), target.size() - 1), "follow", next);
     ++links;
     rest.insert(0, std::string(target.data()) + '/');
     if (target[0] == '/') here = "/";

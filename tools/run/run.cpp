@@ -29,8 +29,10 @@ std::optional<EgressSettings> plan_egress(RunOptions& options) {
       options.proxy, load_lists(options.sources, options.proxy.lists, options.proxy.tiers, read_guarded), {}};
   guard_own_file(options.audit_file, options.spec);
   if (!options.audit_file.empty()) egress.audit = open_log(options.audit_file);
-  if (options.spec.network == NetworkMode::off) return std::nullopt;
-  return egress;
+  if (options.spec.network != NetworkMode::off) return egress;
+  if (!options.sources.rules.empty() || !options.sources.files.empty())
+    say("warning: the rules allow nothing under --network off");
+  return std::nullopt;
 }
 
 void warn_of_setgid(const RunSpec& spec) {

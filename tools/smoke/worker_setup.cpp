@@ -8,7 +8,7 @@
 #include "runner/supervisor/supervisor.hpp"
 #include "runner/worker/worker.hpp"
 #include "sockets/listen.hpp"
-#include "tools/doctor/primitives.hpp"
+#include "tools/smoke/primitives.hpp"
 #include "tools/smoke/worker.hpp"
 
 namespace postern::smoke {

@@ -76,11 +76,12 @@ TestNet::TestNet() {
   const Fd log = open_file(folder() + "/arrivals", O_WRONLY | O_CREAT | O_APPEND, 0644);
   Pipe lifeline = make_pipe();
   lifeline_ = std::move(lifeline.write);
+  const std::string files = folder() + "/files";  // The servers' threads may outlast serve().
   servers_ = Child::fork([&] {
     ::setsid();
     lifeline_.reset();
     drop_capabilities();
-    world.serve(lifeline.read, log, identity, folder() + "/files");
+    world.serve(lifeline.read, log, identity, files);
     return 0;
   });
 }

@@ -1,4 +1,4 @@
-#include "tools/doctor/primitives.hpp"
+#include "tools/smoke/primitives.hpp"
 
 #include <fmt/core.h>
 

@@ -5,7 +5,7 @@
 #include <boost/json/value.hpp>
 
 #include "tools/commands.hpp"
-#include "tools/doctor/primitives.hpp"
+#include "tools/smoke/primitives.hpp"
 
 namespace postern {
 namespace {

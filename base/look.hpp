@@ -1,0 +1,30 @@
+#pragma once
+
+#include <fcntl.h>
+#include <sys/stat.h>
+
+#include <cerrno>
+#include <optional>
+#include <string>
+
+#include "base/error.hpp"
+
+// A look at a file has three results: it is there, it is not, or the look failed. A protection must not be left out
+// because the third was taken for the second.
+
+namespace postern {
+
+// Whether this error of a look says that no such file is within our reach.
+inline bool means_absent(int error) {
+  return error == ENOENT || error == ENOTDIR || error == EACCES || error == ELOOP || error == ENAMETOOLONG;
+}
+
+// fstatat(2). Nothing if the file is absent; throws if that cannot be told.
+inline std::optional<struct stat> look_at(const std::string& path, int flags, int folder = AT_FDCWD) {
+  struct stat status {};
+  if (::fstatat(folder, path.c_str(), &status, flags) == 0) return status;
+  if (!means_absent(errno)) throw_errno("inspect", path);
+  return std::nullopt;
+}
+
+}  // namespace postern
