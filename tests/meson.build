@@ -4,22 +4,30 @@ quick = {'build_by_default': false, 'override_options': ['optimization=0'], 'cpp
 doctest = get_option('tests') and compiler.has_header('doctest/doctest.h') ? declare_dependency() : disabler()
 
 support = declare_dependency(
-  link_with: static_library('support', 'support/doctest.cpp', 'support/programs.cpp', 'support/support.cpp', 'support/wire.cpp',
+  link_with: static_library('support', 'support/client_hello.cpp', 'support/doctest.cpp', 'support/programs.cpp',
+    'support/support.cpp', 'support/wire.cpp',
     dependencies: [tools, json, doctest], kwargs: quick),
   dependencies: [tools, doctest])
 
+fuzz_targets = files('fuzz/message_targets.cpp', 'fuzz/policy_targets.cpp', 'fuzz/targets.cpp', 'fuzz/wire_targets.cpp')
+# Only clang can link this. tools/test fuzz has a build of its own for it.
+executable('fuzzer', 'fuzz/main.cpp', 'support/client_hello.cpp', fuzz_targets,
+  dependencies: [runner, json], link_args: '-fsanitize=fuzzer', build_by_default: false)
+
 test('unit', executable('unit-tests',
   'unit/main.cpp', 'unit/base_test.cpp', 'unit/container_test.cpp', 'unit/gate_test.cpp', 'unit/grant_test.cpp',
-  'unit/policy_test.cpp', 'unit/proxy_test.cpp', 'unit/runner_test.cpp',
+  'unit/policy_test.cpp', 'unit/property_test.cpp', 'unit/proxy_test.cpp', 'unit/runner_test.cpp', fuzz_targets,
   dependencies: [support, json], kwargs: quick))
 
 sealed_suites = {
+  'fault': ['crash', 'load', 'peers', 'setup', 'shortage'],
   'proxy': ['check', 'dns', 'forward', 'grant', 'operation', 'reload', 'speed', 'tunnel'],
   'run': ['egress', 'gateway', 'gvisor', 'outcome', 'programs', 'shares'],
   'service': ['browser', 'files', 'preview', 'runs', 'worker'],
 }
+helpers = {'fault': ['fault/crowd.cpp', 'fault/injector.cpp', 'service/service.cpp'], 'service': ['service/service.cpp']}
 foreach suite, topics : sealed_suites
-  sources = ['support/sealed_main.cpp'] + (suite == 'service' ? ['service/service.cpp'] : [])
+  sources = ['support/sealed_main.cpp'] + helpers.get(suite, [])
   foreach topic : topics
     sources += suite / topic + '_test.cpp'
   endforeach

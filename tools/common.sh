@@ -12,8 +12,11 @@ as_root() {
   fi
 }
 
+# One at a time, since .ci/run has several scripts going.
+apt_get() { as_root flock /var/lib/apt env DEBIAN_FRONTEND=noninteractive apt-get -qq "$@"; }
+
 refresh_packages() {
-  [[ -n ${packages_are_fresh:-} ]] || as_root apt-get update -qq
+  [[ -n ${packages_are_fresh:-} ]] || apt_get update
   packages_are_fresh=yes
 }
 
@@ -31,11 +34,10 @@ need() {
   ((${#missing[@]})) || return 0
   echo "Installing ${missing[*]}"
   refresh_packages
-  as_root env DEBIAN_FRONTEND=noninteractive apt-get install -y -qq --no-install-recommends "${missing[@]}" >/dev/null
+  apt_get install -y --no-install-recommends "${missing[@]}" >/dev/null
 }
 
-# Builds the program, and any further targets, in build/.
-build() {
+need_for_building() {
   local boost=(libboost-dev libboost-json-dev libboost-container-dev)
   # Debian 12's default Boost is too old.
   if grep -qs '^VERSION_CODENAME=bookworm' /etc/os-release; then
@@ -44,8 +46,20 @@ build() {
   need g++ meson ninja-build pkg-config=pkg-config "${boost[@]}" libc-ares-dev libre2-dev libidn2-dev libssl-dev \
     libyaml-dev libmnl-dev libnftnl-dev libseccomp-dev libfmt-dev libcli11-dev libtomlplusplus-dev doctest-dev \
     bubblewrap ca-certificates curl
+}
+
+# Builds the program, and any further targets, in build/.
+build() {
+  need_for_building
   [[ -f build/build.ninja ]] || meson setup build >/dev/null || { cat build/meson-logs/meson-log.txt; return 1; }
   flock build ninja -C build postern "$@"  # .ci/run has two of these at once.
+}
+
+# build_variant NAME OPTION...: sets up build/NAME, for a sanitizer. Their checks make GCC warn of what is not there.
+build_variant() {
+  need_for_building
+  [[ -f build/$1/build.ninja ]] ||
+    meson setup "build/$1" -Doptimization=1 -Dwerror=false -Db_lundef=false "${@:2}" >/dev/null
 }
 
 # unpack FOLDER PACKAGE...: Debian's packages, not installed, so that none starts a service.
@@ -55,7 +69,7 @@ unpack() {
   refresh_packages
   rm -rf "$1.new"
   mkdir -p "$1.new"
-  (cd "$1.new" && apt-get -o APT::Sandbox::User="$(id -un)" download -qq "${@:2}")
+  (cd "$1.new" && flock /var/lib/apt apt-get -o APT::Sandbox::User="$(id -un)" download -qq "${@:2}")
   for package in "$1.new"/*.deb; do dpkg-deb -x "$package" "$1.new" && rm "$package"; done
   mv "$1.new" "$1"
 }

@@ -39,6 +39,7 @@ launcher_hardening() {
 
 launcher_streams() {
   head -c 30M /dev/urandom >input
+  # shellcheck disable=SC2094  # Both only read it.
   run -- cat <input | (sleep 2; cmp - input)
   run -- sh -c 'echo out >/dev/stdout; echo err >&2' >out 2>err
   [[ $(<out) == out ]]
@@ -83,6 +84,11 @@ launcher_shares() {
   { echo "unix listen project/agent.sock"; sleep 10; } | postern probe >out &
   eventually 5 grep listening out
   postern probe <<<'unix connect project/agent.sock' | grep connected
+  if [[ $runtime == runsc ]]; then
+    exits 125 run --workspace project -- true
+    grep 'cannot hide it from gVisor' said
+    rm project/agent.sock
+  fi
   exits 125 run --workspace project -- true
   grep 'is never root' said
   chown -R 4321:4321 project

@@ -80,6 +80,7 @@ launcher_service() {
     sh -c 'curl -s listed.example.test >index.html; exec httpd -f -p "127.0.0.1:$PORT"' >url &
   # shellcheck disable=SC2064
   trap "kill $! || true" EXIT
+  # shellcheck disable=SC2317  # It is called through eventually.
   has_spoken() { grep http url || ! kill -0 $!; }
   eventually 400 has_spoken
   curl -sf "$(<url)" >page

@@ -32,6 +32,7 @@ reach_tables() {
   render overlays/dev | "$here/policies.py" table | diff "$here/reach.txt" -
   render overlays/prod | "$here/policies.py" table | diff <(grep -v private "$here/reach.txt") -
   # The canary's own policy keeps nobody out, and no sandbox gets to it all the same.
+  # shellcheck disable=SC2094  # The first is a verb.
   kustomize build overlay | "$here/policies.py" table >table
   grep -x 'stranger -> canary: TCP/8081' table
   grep -vE '^(client|stranger|impostor|visitor|dns|public|private|metadata) -> canary' table | diff "$here/reach.txt" -
@@ -105,6 +106,7 @@ worker() {
   "${its[@]}" create secret tls postern-worker-tls --cert server.crt --key server.key
   render worker/proxy-only | sed 's|registry.example.com/postern-worker@.*|localhost/postern-worker:0.1.0|' | kubectl apply -f -
   "${its[@]}" wait --for condition=PodScheduled pod --all --timeout 60s
+  # shellcheck disable=SC2317  # It is called through eventually.
   has_probed() { "${its[@]}" logs deployment/postern-worker -c supervisor 2>&1 | grep NO_GO; }
   eventually 240 has_probed
   address=$("${its[@]}" get pod -o 'jsonpath={.items[0].status.podIP}')

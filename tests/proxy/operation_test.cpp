@@ -2,7 +2,6 @@
 
 #include <csignal>
 
-#include "base/sanitizer.hpp"
 #include "tests/support/wire.hpp"
 
 namespace postern::test {
@@ -138,8 +137,16 @@ TEST_CASE("SIGTERM turns readiness off, lets connections finish, and exits 0") {
   CHECK(field(lines_of(proxy.folder().read("audit")).back(), "/event") == "end");
 }
 
-TEST_CASE("the proxy confines itself, and still follows its list to a new release") {
-  if (has_sanitizer) return;
+TEST_CASE("the program is built hardened" * doctest::test_suite("unsanitized")) {
+  const std::string elf = shell("readelf --wide --segments --dynamic --dyn-syms " + postern_program()).out;
+  for (const char* mark :
+       {"Flags: NOW PIE", "GNU_RELRO", "__stack_chk_fail", "__memcpy_chk", "__glibcxx_assert_fail"})
+    CHECK_MESSAGE(elf.find(mark) != std::string::npos, mark);
+  CHECK(elf.find(" RWE ") == std::string::npos);
+}
+
+TEST_CASE("the proxy confines itself, and still follows its list to a new release" *
+          doctest::test_suite("unsanitized")) {
   const TempFolder folder;
   folder.write("1/list", "old.test");
   folder.write("2/list", "new.test\nstraße.test");

@@ -79,7 +79,8 @@ TEST_CASE("a run whose proxy dies is ended, and says so") {
   CHECK(ran.err == Has{"proxy_only_unavailable: the proxy has stopped"});
 }
 
-TEST_CASE("when a piece is missing the run is refused, and the workload never starts") {
+TEST_CASE("when a piece is missing the run is refused, and the workload never starts" *
+          doctest::test_suite("unsanitized")) {
   const TempFolder folder;
   const auto failing = [&](const std::string& call, const std::string& fault) {
     return Running{{"strace", "-f", "-o", "/dev/null", "-e", "trace=" + call, "-e", "inject=" + call + ':' + fault,

@@ -162,6 +162,23 @@ TEST_CASE("bad flags are status 125, and name the flag") {
   }
 }
 
+TEST_CASE("a slip on the command line gets advice") {
+  const TempFolder folder;
+  folder.write("list.txt", "example.test");
+  folder.write("script", "#!/bin/none");
+  for (const auto& [words, advice] : std::vector<std::pair<std::string, std::string>>{
+           {"run --alow a.test -- true", "(--allow?)"},
+           {"--allow a.test run -- true", "options go after the command"},
+           {"run --allow a.test b.test -- true", "repeat the option"},
+           {"run --allow list.txt -- true", "--allowlist reads the file"},
+           {"run --allow a.test --network off -- true", "the rules allow nothing"},
+           {"run -- 'ls -l'", "sh -c"},
+           {"run --workspace . -- ./script", "its #! line"},
+           {"proxy --allow a.test --listen 127.0.0.1:3130 --admin 127.0.0.1:3130", "name another port"}}) {
+    CHECK(shell("chmod +x script; postern " + words, folder.path()).err == Has{advice});
+  }
+}
+
 TEST_CASE("the smoke's artifact and the doctor's verdict say what happened") {
   const TempFolder folder;
   const Ran smoke = run_postern({"smoke", "egress", "--json", folder / "smoke"});

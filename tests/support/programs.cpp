@@ -28,9 +28,12 @@ Running::Running(const Strings& command, const Strings& variables) {
   Pipe input = make_pipe();
   input_ = std::move(input.write);
   for (const Fd* file : {&out_, &err_}) ::fcntl(file->get(), F_SETFL, O_APPEND);
-  const Strings plain{"PATH=" + parent_of(postern_program()) + ":/usr/bin:/bin:/usr/sbin:/sbin",
-                      "HOME=" + network().folder(), "LANG=C.UTF-8",
-                      "SANDBOX_RUNTIME=" + variable("SANDBOX_RUNTIME")};
+  Strings plain{"PATH=" + parent_of(postern_program()) + ":/usr/bin:/bin:/usr/sbin:/sbin",
+                "HOME=" + network().folder(), "LANG=C.UTF-8", "SANDBOX_RUNTIME=" + variable("SANDBOX_RUNTIME")};
+  if (const std::string reports = variable("POSTERN_REPORTS"); !reports.empty()) {
+    for (const char* name : {"ASAN", "UBSAN", "TSAN"})
+      plain.push_back(name + "_OPTIONS=log_path="s + reports + '/' + name);
+  }
   const auto end_with_us = [] { ::prctl(PR_SET_PDEATHSIG, SIGKILL); };
   child_ = spawn({Strings{"/usr/bin/env"} + variables + command,
                   plain,

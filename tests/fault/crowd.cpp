@@ -1,0 +1,70 @@
+#include "tests/fault/crowd.hpp"
+
+#include "runner/confine/cgroup_home.hpp"
+
+namespace postern::test {
+namespace {
+
+std::string proc_path(pid_t process, const std::string& name) {
+  return "/proc/" + std::to_string(process) + '/' + name;
+}
+
+}  // namespace
+
+Crowd::Crowd(size_t size, const std::function<void(size_t)>& step) {
+  const Deadline end = Clock::now() + 10min;
+  for (size_t member = 0; member < size; ++member) {
+    members_.emplace_back([this, step, member, end] {
+      for (; !is_stopped_ && Clock::now() < end; ++steps_) {
+        const std::string failure = error_of([&] { step(member); });
+        if (failure.empty()) continue;
+        const std::lock_guard lock{mutex_};
+        if (failure_.empty()) failure_ = failure;
+      }
+    });
+  }
+}
+
+void Crowd::await_steps(size_t more) const {
+  const size_t goal = steps_ + more;
+  while (steps_ < goal) {
+    const size_t before = steps_;
+    REQUIRE(eventually([&] { return steps_ > before; }));
+  }
+}
+
+std::string Crowd::stop() {
+  is_stopped_ = true;
+  for (std::thread& member : std::exchange(members_, {})) member.join();
+  return failure_;
+}
+
+size_t descriptors_of(pid_t process) { return list_folder(proc_path(process, "fd")).size(); }
+
+size_t kibibytes_of(pid_t process, const std::string& kind) {
+  const std::string status = read_file(proc_path(process, "status"), 65536);
+  return std::stoul(status.substr(status.find(kind + ':') + kind.size() + 1));
+}
+
+std::vector<pid_t> children_of(pid_t process) {
+  std::vector<pid_t> children;
+  const std::string list = read_file(proc_path(process, "task/" + std::to_string(process) + "/children"), 65536);
+  for (const std::string_view word : split(list, " \n")) children.push_back(parse_number<pid_t>(word).value());
+  return children;
+}
+
+size_t count_run_cgroups() {
+  size_t count = 0;
+  for (const auto& entry : find_cgroup_home().folders) {
+    for (const std::string& name : list_folder(entry.second)) count += name.starts_with("postern-run-") ? 1 : 0;
+  }
+  return count;
+}
+
+Squeeze::Squeeze(pid_t process, __rlimit_resource resource, rlim_t limit) : process_(process), resource_(resource) {
+  checked(::prlimit(process, resource, nullptr, &before_), "read a limit");
+  const rlimit lower{limit, before_.rlim_max};
+  checked(::prlimit(process, resource, &lower, nullptr), "lower a limit");
+}
+
+}  // namespace postern::test

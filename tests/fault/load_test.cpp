@@ -1,0 +1,148 @@
+#include <fmt/core.h>
+#include <poll.h>
+#include <unistd.h>
+
+#include <csignal>
+
+#include "runner/local/spares.hpp"
+#include "tests/fault/crowd.hpp"
+#include "tests/service/service.hpp"
+
+namespace postern::test {
+namespace {
+
+// A sanitizer keeps freed memory for a while.
+bool is_sanitized() { return !variable("POSTERN_REPORTS").empty(); }
+
+void expect(const std::string& found, const std::string& wanted) {
+  if (found != wanted) throw Error("got " + found + ", not " + wanted);
+}
+
+// Answers each request at scripted.test, and keeps its connections.
+class BusyOrigin {
+  void serve() {
+    std::vector<pollfd> watched{{origin_.fd(), POLLIN, 0}};
+    for (const Peer& peer : peers_) watched.push_back({peer.fd(), POLLIN, 0});
+    ::poll(watched.data(), watched.size(), 10);
+    for (size_t i = peers_.size(); i > 0; --i) {
+      std::string request;
+      if (watched[i].revents != 0 && !(read_some(watched[i].fd, request) && write_all(watched[i].fd, ok_response)))
+        peers_.erase(peers_.begin() + static_cast<ptrdiff_t>(i) - 1);
+    }
+    if (watched[0].revents != 0) peers_.push_back(origin_.accept());
+  }
+
+  Origin origin_;
+  std::vector<Peer> peers_;
+  Crowd server_{1, [this](size_t) { serve(); }};
+};
+
+// A hundred requests: in a tunnel, kept alive, or refused.
+void ask_a_hundred(const Proxy& proxy, size_t member) {
+  const bool is_refused = member % 4 == 1;
+  Peer client = member % 4 == 0 ? proxy.tunnel("scripted.test:80") : proxy.connect();
+  const std::string request = get_request(is_refused ? random_id() + ".test/" : "scripted.test/");
+  for (int count = 0; count < 100; ++count) {
+    client.send(request);
+    expect(verdict_of(client.read_message()), is_refused ? "403 not_listed" : "200");
+  }
+}
+
+// All that a supervisor could leave behind, but for memory.
+std::string holdings_of(pid_t supervisor, const std::string& state) {
+  const auto lines_in = [&](const char* table) {
+    return lines_of(read_file(fmt::format("/proc/{}/{}", supervisor, table), 1 << 24)).size();
+  };
+  return fmt::format("{} descriptors, {} threads, {} links, {} mounts, {} cgroups, {} processes, {} files",
+                     descriptors_of(supervisor), list_folder(fmt::format("/proc/{}/task", supervisor)).size(),
+                     lines_in("net/dev") - 3, lines_in("mountinfo"), count_run_cgroups(),
+                     processes_with("/sandbox/init").size(), lines_of(shell("find", state).out).size());
+}
+
+// Waits until it has not changed for a second.
+std::string settled(const std::function<std::string()>& look) {
+  for (std::string last;; std::this_thread::sleep_for(1s)) {
+    const std::string now = look();
+    if (std::exchange(last, now) == now) return now;
+  }
+}
+
+}  // namespace
+
+TEST_CASE("under load, reloads and grants take effect at once, and touch nobody else") {
+  const BusyOrigin origin;
+  const TempFolder grants;
+  Proxy proxy{"scripted.test", {"--grants", grants.path(), "--threads", "3"}};
+  Crowd steady{12, [&](size_t member) { ask_a_hundred(proxy, member); }};
+  Crowd stranger{1, [&](size_t) { expect(proxy.get("granted.test", "", "127.0.0.3"), "403 not_listed"); }};
+  const auto comes_to = [&](const std::string& host, const std::string& verdict) {
+    REQUIRE(eventually([&] { return proxy.get(host, "", "127.0.0.2") == verdict; }));
+    for (int count = 0; count < 10; ++count) REQUIRE(proxy.get(host, "", "127.0.0.2") == verdict);
+  };
+  for (int round = 0; round < (is_thorough() ? 100 : 6); ++round) {
+    const bool opens = round % 2 == 0;
+    proxy.folder().write("list", opens ? "scripted.test\nshared.test" : "scripted.test");
+    opens ? static_cast<void>(grants.write("127.0.0.2.txt", "granted.test"))
+          : static_cast<void>(::unlink((grants / "127.0.0.2.txt").c_str()));
+    proxy.program().process().signal(SIGHUP);
+    for (const char* host : {"shared.test", "granted.test"}) comes_to(host, opens ? "200" : "403 not_listed");
+  }
+  steady.await_steps(12);
+  CHECK(steady.stop() == "");
+  CHECK(stranger.stop() == "");
+}
+
+TEST_CASE("after a soak, the proxy holds what it held before") {
+  std::optional<BusyOrigin> origin;
+  Proxy proxy{"scripted.test", {"--threads", "2"}};
+  const pid_t pid = proxy.program().process().pid();
+  const auto soak = [&](size_t requests) {
+    origin.emplace();
+    Crowd crowd{8, [&](size_t member) { ask_a_hundred(proxy, member); }};
+    crowd.await_steps(requests / 100);
+    CHECK(crowd.stop() == "");
+    origin.reset();
+    return settled([&] { return std::to_string(descriptors_of(pid)); });
+  };
+  const std::string descriptors = soak(10'000);
+  const size_t memory = kibibytes_of(pid);
+  const size_t requests = is_thorough() ? 1'000'000 : 30'000;
+  CHECK(soak(requests) == descriptors);
+  MESSAGE(requests, " requests: ", descriptors, " descriptors; ", memory, " KiB before, ", kibibytes_of(pid),
+          " after");
+  if (!is_sanitized()) CHECK(kibibytes_of(pid) < memory + 2048);
+}
+
+TEST_CASE("after a soak, the service holds what it held before") {
+  Service service{{"--keep-results", "1s"}};
+  const pid_t supervisor = service.supervisor().process().pid();
+  const pid_t worker = service.worker().process().pid();
+  const std::string proxied = R"(, "network": "proxy-only", "allow": ["example.test"])";
+  const Strings jobs{script("true") + proxied, script("echo a >/tmp/a; sleep 9 & echo a >a"),
+                     script("echo a >a") + R"(, "workspace": "w")", script("curl -sf example.test") + proxied};
+  const auto soak = [&](size_t runs) {
+    Crowd crowd{jobs.size(), [&](size_t member) {
+                  const std::string answer = service.post(jobs[member]).read_message();
+                  if (answer != Has{R"("exitCode":0)"}) throw Error(answer);
+                }};
+    crowd.await_steps(runs);
+    CHECK(crowd.stop() == "");
+    std::this_thread::sleep_for(Spares::lifetime);
+    return settled([&] {
+      return fmt::format("{}, and {} descriptors of the worker",
+                         holdings_of(supervisor, service.folder() / "state"), descriptors_of(worker));
+    });
+  };
+  const auto memory = [&] {
+    return kibibytes_of(supervisor) + kibibytes_of(worker) + kibibytes_of(children_of(supervisor).at(0));
+  };
+  const std::string holdings = soak(is_thorough() ? 1000 : 40);
+  const size_t before = memory();
+  const size_t runs = is_thorough() ? 10'000 : 100;
+  CHECK(soak(runs) == holdings);
+  CHECK(holdings == Has{" 0 links, "});
+  MESSAGE(runs, " runs: ", holdings, "; ", before, " KiB before, ", memory(), " after");
+  if (!is_sanitized()) CHECK(memory() < before + 8192);
+}
+
+}  // namespace postern::test
