@@ -8,10 +8,13 @@ from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 
+import growth
 import proxies
 import sandboxes
 import servers
 from proxies import Figures
+
+PARTS = ["proxy", "list", "sandbox", "growth"]
 
 
 def medians(rounds: int, steps: list[Callable[[], Figures]]) -> Figures:
@@ -44,14 +47,14 @@ def print_table(figures: Figures) -> None:
 def main() -> None:
     parser = argparse.ArgumentParser("tools/bench")
     parser.add_argument("work", type=Path, help=argparse.SUPPRESS)
-    parser.add_argument("parts", nargs="*", help="proxy, list or sandbox; by default all three")
+    parser.add_argument("parts", nargs="*", help=f"any of {', '.join(PARTS)}; by default all")
     parser.add_argument("--rounds", type=int, choices=range(1, 26), metavar="N", default=5)
     parser.add_argument("--seconds", type=int, choices=range(1, 61), metavar="N", default=3, help="of each load")
     parser.add_argument("--only", choices=proxies.CONTENDERS, action="append", help="leaves out the other proxies")
     given = parser.parse_args()
-    parts = given.parts or ["proxy", "list", "sandbox"]
-    if not set(parts) <= {"proxy", "list", "sandbox"}:
-        parser.error("the parts are proxy, list and sandbox")
+    parts = given.parts or PARTS
+    if not set(parts) <= set(PARTS):
+        parser.error(f"the parts are {', '.join(PARTS)}")
     if "POSTERN_TESTNET" not in os.environ:
         parser.error("this runs only on the sealed network")
 
@@ -65,6 +68,8 @@ def main() -> None:
             print_table(medians(given.rounds, [partial(proxies.measure_list, given.work, count, given.seconds) for count in (10, 1_000_000)]))
         if "sandbox" in parts:
             print_table(medians(given.rounds, [partial(sandboxes.measure_sandboxes, given.work)]))
+        if "growth" in parts:
+            print_table(medians(given.rounds, [partial(growth.measure_growth, given.work)]))
 
 
 main()

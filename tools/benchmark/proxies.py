@@ -2,13 +2,16 @@
 import os
 import subprocess
 import time
+from collections.abc import Callable
+from contextlib import AbstractContextManager
 from pathlib import Path
 
 import servers
 from servers import Server
 
 Figures = dict[tuple[str, str], float]
-CONTENDERS = {"Postern": servers.postern, "Squid": servers.squid, "Traffic Server": servers.traffic_server, "Relay": servers.relay}
+CONTENDERS: dict[str, Callable[[Path], AbstractContextManager[Server]]] = {
+    "Postern": servers.postern, "Squid": servers.squid, "Traffic Server": servers.traffic_server, "Relay": servers.relay}
 IDLE_TUNNELS = 4000
 
 
@@ -58,15 +61,19 @@ def measure_proxy(work: Path, name: str, seconds: int) -> Figures:
             ("p99 of a tunnel, ms", name): tunnels_p99, ("p99 of a request, ms", name): requests_p99}
 
 
+def many_rules(count: int) -> str:
+    return "\n".join(servers.RULES + [f".host-{number}.team-{number % 997}.example.net" for number in range(count - len(servers.RULES))])
+
+
 def measure_list(work: Path, count: int, seconds: int) -> Figures:
     column, rules, fresh = f"{count:,} rules", work / "list", work / "list.new"
-    text = "\n".join(servers.RULES + [f".host-{number}.team-{number % 997}.example.net" for number in range(count - len(servers.RULES))])
+    text = many_rules(count)
     rules.write_text(text)
     fresh.write_text(text + "\nadded.example.net")
     time.sleep(0.5)  # The proxy lets a file that has just changed settle.
     began = time.monotonic()
     with servers.postern(work, rules) as server:
-        servers.wait_until(lambda: b"listening" in (work / "messages").read_bytes(), "the list")
+        servers.await_message(work, "listening")
         loaded, peak = time.monotonic() - began, server.kibibytes("VmHWM")
         await_proxy()
         requests = per_cpu_second(server, "requests", 64, seconds)[0]

@@ -1,11 +1,13 @@
 """How long a whole proxy-only run of `true` takes, beside bare bubblewrap."""
+import contextlib
 import http.client
 import json
 import os
 import shutil
 import statistics
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from functools import partial
 from pathlib import Path
 
 import servers
@@ -24,11 +26,11 @@ def spawn(command: list[str]) -> None:
         raise SystemExit(f"bench: `{' '.join(command)}` failed")
 
 
-def post(worker: http.client.HTTPConnection, *argv: str, detach: bool = False) -> None:
-    job = {"capability": "exec_argv", "argv": argv, "network": "proxy-only", "allow": [servers.HOST], "detach": detach}
+def post(worker: http.client.HTTPConnection, *argv: str, **fields: object) -> None:
+    job: dict[str, object] = {"capability": "exec_argv", "argv": argv, "network": "proxy-only", "allow": [servers.HOST], **fields}
     worker.request("POST", "/v1/runs", json.dumps(job), {"Authorization": "Bearer " + TOKEN, "Content-Type": "application/json"})
     answer = worker.getresponse().read()
-    if (b'"running"' if detach else b'"exitCode":0') not in answer:
+    if (b'"running"' if "detach" in fields else b'"exitCode":0') not in answer:
         raise SystemExit(f"bench: the worker said {answer!r}")
 
 
@@ -44,33 +46,42 @@ def milliseconds(steps: list[Callable[[], None]], times: int, pause: float = PAU
     return [statistics.median(its) for its in taken]
 
 
-def measure_sandboxes(work: Path) -> Figures:
-    figures: Figures = {}
-
-    def compare(row: str, step: Callable[[], None], times: int = 21, pause: float = PAUSE) -> None:
-        figures[row, "Postern, ms"], figures[row, "Bare bubblewrap, ms"] = milliseconds([step, lambda: spawn(BARE)], times, pause)
-        figures[row, "Ratio"] = figures[row, "Postern, ms"] / figures[row, "Bare bubblewrap, ms"]
-
-    compare("`postern run`, cold", lambda: spawn(COLD), 51)
+@contextlib.contextmanager
+def service(work: Path, flags: str = "") -> Iterator[http.client.HTTPConnection]:
     folder = servers.scratch(work)
     (folder / "programs").mkdir()
     (folder / "programs/sleep").symlink_to("/bin/sleep")
-    supervisor = f"postern supervisor --profile dev --state {folder}/state --socket {folder}/socket --executables {folder}/programs"
+    supervisor = f"postern supervisor --profile dev --state {folder}/state --socket {folder}/socket --executables {folder}/programs {flags}"
     with servers.started(work, supervisor.split(), None):
-        servers.wait_until(lambda: b"GO" in (work / "messages").read_bytes(), "the supervisor's probes")
+        servers.await_message(work, "GO")
         with servers.started(work, f"postern worker --socket {folder}/socket --listen 127.0.0.1:8080".split(), None, SANDBOX_WORKER_TOKEN=TOKEN):
             servers.wait_until(lambda: servers.listens("127.0.0.1", 8080), "the worker")
-            worker = http.client.HTTPConnection("127.0.0.1", 8080)
+            with contextlib.closing(http.client.HTTPConnection("127.0.0.1", 8080)) as worker:
+                yield worker
 
-            def run() -> None:
-                post(worker, "/sandbox/bin/true")
 
-            compare("Through the worker, around the 10th run", run)
-            compare("Through the worker, with no pause between runs", run, 969, 0)
-            time.sleep(1)
-            compare("Through the worker, around the 1,000th run", run)
-            for _ in range(200):
-                post(worker, "/sandbox/bin/sleep", "60", detach=True)
-            time.sleep(1)
-            compare("Through the worker, with 200 sandboxes alive", run)
+def measure_sandboxes(work: Path) -> Figures:
+    figures: Figures = {}
+    bare = partial(spawn, BARE)
+
+    def record(row: str, ours: float, theirs: float) -> None:
+        figures.update({(row, "Postern, ms"): ours, (row, "Bare bubblewrap, ms"): theirs, (row, "Ratio"): ours / theirs})
+
+    def compare(row: str, step: Callable[[], None], times: int = 21) -> None:
+        record(row, *milliseconds([step, bare], times))
+
+    compare("`postern run`, cold", partial(spawn, COLD), 51)
+    with service(work) as worker:
+        run = partial(post, worker, "/sandbox/bin/true")
+        compare("The worker, around its 10th run", run)
+        record("The worker, with no pause between runs", *milliseconds([run], 969, 0), *milliseconds([bare], 200, 0))
+        time.sleep(1)
+        compare("The worker, around its 1,000th run", run)
+        compare("The worker, with a named workspace", partial(run, workspace="kept"))
+        for _ in range(200):
+            post(worker, "/sandbox/bin/sleep", "60", detach=True)
+        time.sleep(1)
+        compare("The worker, with 200 sandboxes alive", run)
+    with service(work, "--spares 0") as worker:
+        compare("The worker, with no spare", partial(post, worker, "/sandbox/bin/true"))
     return figures

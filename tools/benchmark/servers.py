@@ -38,6 +38,10 @@ def wait_until(holds: Callable[[], bool], what: str) -> None:
         time.sleep(0.002)
 
 
+def await_message(work: Path, words: str) -> None:
+    wait_until(lambda: words in (work / "messages").read_text(), f"the message {words!r}")
+
+
 def listens(address: str, port: int) -> bool:
     with socket.socket() as probe:
         return probe.connect_ex((address, port)) == 0
