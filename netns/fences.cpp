@@ -1,16 +1,18 @@
 #include "netns/fences.hpp"
 
+#include <net/if.h>
 #include <netinet/in.h>
 #include <netinet/ip.h>
+#include <netinet/ip6.h>
 #include <netinet/tcp.h>
 
 #include <linux/netfilter.h>
 #include <linux/netfilter/nf_tables.h>
 
-#include <algorithm>
 #include <array>
 #include <cstddef>
 
+#include "base/error.hpp"
 #include "base/file.hpp"
 #include "netns/links.hpp"
 #include "netns/nftables.hpp"
@@ -36,10 +38,13 @@ void require_header(RuleBuilder& rule, uint32_t header, uint32_t offset, Value v
 }  // namespace
 
 bool is_a_machines_network() {
-  const std::vector<std::string> links = list_folder("/sys/class/net");
-  return std::ranges::any_of(links, [](const std::string& link) {
-    return exists("/sys/class/net/" + link + "/device") || exists("/sys/class/net/" + link + "/bridge");
-  });
+  const std::unique_ptr<struct if_nameindex, FreeWith<::if_freenameindex>> links{::if_nameindex()};
+  if (!links) throw_errno("list the network's links");
+  for (const auto* link = links.get(); link->if_index != 0; ++link) {
+    const std::string folder = std::string("/sys/class/net/") + link->if_name;
+    if (!exists(folder) || exists(folder + "/device") || exists(folder + "/bridge")) return true;
+  }
+  return false;
 }
 
 void install_bridge_fence() {
@@ -74,8 +79,16 @@ void install_sidecar_fence(uid_t proxy_user, std::span<const uint16_t> served_po
     require_meta(rule, NFT_META_NFPROTO, uint8_t{NFPROTO_IPV4});
     require_header(rule, NFT_PAYLOAD_NETWORK_HEADER, offsetof(iphdr, daddr), htonl(INADDR_LOOPBACK + 10));
   });
-  add_rule(NF_ACCEPT, [](RuleBuilder& rule) { require_meta(rule, NFT_META_OIF, Links::loopback); });
-  for (const uint8_t type : std::array<uint8_t, 4>{133, 135, 136, 143}) {
+  add_rule(NF_ACCEPT, [](RuleBuilder& rule) {
+    require_meta(rule, NFT_META_OIF, Links::loopback);
+    require_meta(rule, NFT_META_NFPROTO, uint8_t{NFPROTO_IPV4});
+  });
+  add_rule(NF_ACCEPT, [](RuleBuilder& rule) {
+    require_meta(rule, NFT_META_OIF, Links::loopback);
+    require_meta(rule, NFT_META_NFPROTO, uint8_t{NFPROTO_IPV6});
+    require_header(rule, NFT_PAYLOAD_NETWORK_HEADER, offsetof(ip6_hdr, ip6_src), in6addr_loopback);
+  });
+  for (const uint8_t type : std::array<uint8_t, 3>{133, 135, 136}) {
     add_rule(NF_ACCEPT, [&](RuleBuilder& rule) {
       require_meta(rule, NFT_META_L4PROTO, uint8_t{IPPROTO_ICMPV6});
       require_header(rule, NFT_PAYLOAD_TRANSPORT_HEADER, 0, type);
@@ -96,6 +109,8 @@ void install_sidecar_fence(uid_t proxy_user, std::span<const uint16_t> served_po
     rule.load_connection(NFT_CT_MARK, loaded);
     rule.require_equal(loaded, proxy_user);
   });
+  // A new chain's policy takes effect a moment after the chain that it replaces has gone.
+  for (const char* chain : {"forward", "output"}) RuleBuilder{transaction, chain}.conclude(NF_DROP);
   Netlink netlink{NETLINK_NETFILTER};
   transaction.commit(netlink,
                      "install the fence (it needs NET_ADMIN, and the kernel modules nf_tables and nft_ct)");

@@ -11,6 +11,8 @@
 namespace postern {
 namespace {
 
+constexpr HardwareAddress both_ends{2, 0, 0, 0, 0, 1};
+
 // Gives every link but loopback no IPv6 at all.
 void disable_ipv6_on_new_links() { set_network_setting("ipv6/conf/default/disable_ipv6", "1"); }
 
@@ -105,8 +107,10 @@ std::unique_ptr<SandboxLink> Gateway::connect_sandbox() {
   Links inside;
   enter_network_namespace(space_);
 
-  links_.add_veth(plan.gateway_name, LinkPlan::sandbox_name, link->space_);
-  const unsigned outer = links_.index_of(plan.gateway_name);
+  // The sandbox has no ARP, with which it could fill the table of neighbours that all namespaces share.
+  const unsigned outer = next_index_++;
+  links_.add_veth({plan.gateway_name, outer, both_ends}, {LinkPlan::sandbox_name, 0, both_ends, false},
+                  link->space_);
   const unsigned inner = inside.index_of(LinkPlan::sandbox_name);
   links_.add_address(outer, plan.gateway_address, LinkPlan::prefix_bits);
   inside.add_address(inner, plan.sandbox_address, LinkPlan::prefix_bits);
@@ -114,6 +118,7 @@ std::unique_ptr<SandboxLink> Gateway::connect_sandbox() {
   link->index_ = outer;
   links_.bring_up(outer);
   inside.bring_up(inner);
+  links_.add_neighbour(outer, plan.sandbox_address, both_ends);
   links_.wait_until_running(outer);
   link->listener_ = listen_on_link(outer, link->proxy());
   return link;

@@ -4,9 +4,9 @@
 #include <deque>
 #include <map>
 #include <memory>
+#include <mutex>
 #include <optional>
 
-#include <mutex>
 #include "base/fd.hpp"
 #include "netns/links.hpp"
 #include "netns/plan.hpp"
@@ -73,6 +73,8 @@ class Gateway {
   Fd space_;
   Links links_;
   std::optional<Ruleset> ruleset_;  // Installed for the first link.
+  // Never that of the link's other end: the kernel would then take up to a second to notice the carrier.
+  unsigned next_index_ = 1000;
   unsigned unused_from_ = 0;
   std::deque<unsigned> freed_;
   std::map<unsigned, unsigned> admitted_;             // The slot of each link, by its index.

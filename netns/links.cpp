@@ -30,22 +30,37 @@ void put_address(nlmsghdr* message, uint16_t type, const Address& address) {
 uint8_t family_of(const Address& address) { return address.is_v4() ? AF_INET : AF_INET6; }
 
 // One queue each way: the default is one for every processor, which is slow to set up.
-void describe_veth_end(nlmsghdr* message, const std::string& name) {
-  put_header<ifinfomsg>(message);
-  mnl_attr_put_strz(message, IFLA_IFNAME, name.c_str());
+void describe_veth_end(nlmsghdr* message, const VethEnd& end) {
+  auto& header = put_header<ifinfomsg>(message);
+  header.ifi_index = static_cast<int>(end.index);
+  header.ifi_flags = end.has_arp ? 0 : IFF_NOARP;
+  header.ifi_change = IFF_NOARP;
+  mnl_attr_put_strz(message, IFLA_IFNAME, end.name.c_str());
+  if (end.hardware) mnl_attr_put(message, IFLA_ADDRESS, end.hardware->size(), end.hardware->data());
   mnl_attr_put_u32(message, IFLA_NUM_TX_QUEUES, 1);
   mnl_attr_put_u32(message, IFLA_NUM_RX_QUEUES, 1);
 }
 
+struct LinkState {
+  unsigned index = 0;
+  bool is_running = false;  // Not IFF_RUNNING, which is also set while the kernel does not know yet.
+};
+
 // By index, or by name if the index is 0.
-ifinfomsg get_link(Netlink& netlink, unsigned index, const std::string& name) {
+LinkState get_link(Netlink& netlink, unsigned index, const std::string& name) {
   NetlinkBatch batch;
   nlmsghdr* message = batch.add(RTM_GETLINK, NLM_F_ACK);
   put_header<ifinfomsg>(message).ifi_index = static_cast<int>(index);
   if (index == 0) mnl_attr_put_strz(message, IFLA_IFNAME, name.c_str());
-  ifinfomsg link{};
+  LinkState link;
   netlink.transact(batch, "look up a link", [&](const nlmsghdr& reply) {
-    link = *static_cast<const ifinfomsg*>(mnl_nlmsg_get_payload(&reply));
+    link.index = static_cast<const ifinfomsg*>(mnl_nlmsg_get_payload(&reply))->ifi_index;
+    const auto note = [](const nlattr* attribute, void* state) {
+      if (mnl_attr_get_type(attribute) == IFLA_OPERSTATE)
+        static_cast<LinkState*>(state)->is_running = mnl_attr_get_u8(attribute) == IF_OPER_UP;
+      return MNL_CB_OK;
+    };
+    mnl_attr_parse(&reply, sizeof(ifinfomsg), note, &link);
   });
   return link;
 }
@@ -54,15 +69,15 @@ ifinfomsg get_link(Netlink& netlink, unsigned index, const std::string& name) {
 
 Links::Links() : netlink_(NETLINK_ROUTE) {}
 
-void Links::add_veth(const std::string& name, const std::string& peer_name, const Fd& peer_namespace) {
+void Links::add_veth(const VethEnd& end, const VethEnd& peer_end, const Fd& peer_namespace) {
   NetlinkBatch batch;
   nlmsghdr* message = batch.add(RTM_NEWLINK, create);
-  describe_veth_end(message, name);
+  describe_veth_end(message, end);
   nlattr* info = mnl_attr_nest_start(message, IFLA_LINKINFO);
   mnl_attr_put_strz(message, IFLA_INFO_KIND, "veth");
   nlattr* data = mnl_attr_nest_start(message, IFLA_INFO_DATA);
   nlattr* peer = mnl_attr_nest_start(message, VETH_INFO_PEER);
-  describe_veth_end(message, peer_name);
+  describe_veth_end(message, peer_end);
   mnl_attr_put_u32(message, IFLA_NET_NS_FD, static_cast<uint32_t>(peer_namespace.get()));
   mnl_attr_nest_end(message, peer);
   mnl_attr_nest_end(message, data);
@@ -82,9 +97,7 @@ void Links::remove_if_present(const std::string& name) {
   }
 }
 
-unsigned Links::index_of(const std::string& name) {
-  return static_cast<unsigned>(get_link(netlink_, 0, name).ifi_index);
-}
+unsigned Links::index_of(const std::string& name) { return get_link(netlink_, 0, name).index; }
 
 void Links::add_address(unsigned link, const Address& address, unsigned prefix_bits) {
   NetlinkBatch batch;
@@ -94,6 +107,18 @@ void Links::add_address(unsigned link, const Address& address, unsigned prefix_b
   put_address(message, IFA_LOCAL, address);
   put_address(message, IFA_ADDRESS, address);
   netlink_.transact(batch, "add the address " + address.text());
+}
+
+void Links::add_neighbour(unsigned link, const Address& address, const HardwareAddress& hardware) {
+  NetlinkBatch batch;
+  nlmsghdr* message = batch.add(RTM_NEWNEIGH, create);
+  auto& neighbour = put_header<ndmsg>(message);
+  neighbour.ndm_family = family_of(address);
+  neighbour.ndm_ifindex = static_cast<int>(link);
+  neighbour.ndm_state = NUD_PERMANENT;
+  put_address(message, NDA_DST, address);
+  mnl_attr_put(message, NDA_LLADDR, hardware.size(), hardware.data());
+  netlink_.transact(batch, "add the neighbour " + address.text());
 }
 
 void Links::add_default_route(const Address& via) {
@@ -119,7 +144,7 @@ void Links::bring_up(unsigned link) {
 
 void Links::wait_until_running(unsigned link) {
   const Deadline deadline = Clock::now() + 5s;
-  while ((get_link(netlink_, link, {}).ifi_flags & IFF_RUNNING) == 0) {
+  while (!get_link(netlink_, link, {}).is_running) {
     if (Clock::now() > deadline) throw SystemError("get a carrier on a link", ETIMEDOUT);
     std::this_thread::sleep_for(100us);
   }

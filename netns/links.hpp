@@ -1,11 +1,23 @@
 #pragma once
 
+#include <array>
+#include <optional>
 #include <string>
 
 #include "deny/address.hpp"
 #include "netns/netlink.hpp"
 
 namespace postern {
+
+using HardwareAddress = std::array<uint8_t, 6>;
+
+// The kernel chooses what is left out.
+struct VethEnd {
+  std::string name;
+  unsigned index = 0;
+  std::optional<HardwareAddress> hardware{};
+  bool has_arp = true;  // Without it, all is sent to its own hardware address.
+};
 
 // The links, addresses and routes of the network namespace that this object was made in. A link is
 // known by its index. Every method throws on failure.
@@ -16,11 +28,12 @@ class Links {
   Links();
 
   // A veth pair, down, with its second end in another namespace.
-  void add_veth(const std::string& name, const std::string& peer_name, const Fd& peer_namespace);
+  void add_veth(const VethEnd& end, const VethEnd& peer_end, const Fd& peer_namespace);
   void remove_if_present(const std::string& name);
   unsigned index_of(const std::string& name);
 
   void add_address(unsigned link, const Address& address, unsigned prefix_bits);
+  void add_neighbour(unsigned link, const Address& address, const HardwareAddress& hardware);
   void add_default_route(const Address& via);
   void bring_up(unsigned link);
 

@@ -31,6 +31,8 @@ std::list<Vetted> alternate_families(const std::vector<Vetted>& candidates) {
   return order;
 }
 
+bool caller_speaks_first(uint16_t port) { return port == 80 || port == 443; }
+
 // Starts connecting, or asks how it has gone: 0, EINPROGRESS, or the error.
 int try_connect(int socket, const Vetted& upstream) {
   const SocketAddress address{upstream.endpoint()};
@@ -65,6 +67,7 @@ class Race {
     waiting_.pop_front();
     result_.address = upstream.endpoint().address;
     Fd socket{::socket(SocketAddress{upstream.endpoint()}.family(), SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0)};
+    if (socket && caller_speaks_first(upstream.endpoint().port)) end_handshake_with_first_bytes(socket.get());
     const int status = socket ? try_connect(socket.get(), upstream) : errno;
     if (status != 0 && status != EINPROGRESS) {
       result_.error = status;

@@ -7,6 +7,14 @@
 
 namespace postern {
 
+std::optional<RunResult> Sandbox::wait(Deadline deadline) {
+  while (!result_ && !has_ended()) {
+    if (!wait_readable(attention_fd(), deadline)) return std::nullopt;
+  }
+  if (!result_) result_ = finish();
+  return result_;
+}
+
 std::unique_ptr<Sandbox> Launcher::launch(const RunSpec& spec) {
   validate(spec);
   return refusing_as(unavailable_code(spec.network), [&] { return build(spec); });

@@ -46,7 +46,16 @@ class Sandbox {
   virtual int attention_fd() const = 0;
 
   // The result, once no process of the run is left. Nothing if `deadline` came first.
-  virtual std::optional<RunResult> wait(Deadline deadline) = 0;
+  std::optional<RunResult> wait(Deadline deadline);
+
+ private:
+  // Attends to what has happened, without waiting.
+  virtual bool has_ended() = 0;
+
+  // Called once it has ended.
+  virtual RunResult finish() = 0;
+
+  std::optional<RunResult> result_;
 };
 
 class Launcher {

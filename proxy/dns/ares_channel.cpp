@@ -1,6 +1,8 @@
 #include "proxy/dns/ares_channel.hpp"
 
 #include <ares.h>
+#include <poll.h>
+#include <sys/ioctl.h>
 
 #include <algorithm>
 #include <climits>
@@ -14,8 +16,9 @@ namespace {
 
 // c-ares doubles the wait with each round, so one server gets 1 + 2 + 4 seconds.
 constexpr int first_timeout_ms = 1000;
-// From version 1.32 on it starts as low as a quarter of a second, once a server has been quick.
-constexpr int rounds = ARES_VERSION >= 0x012000 ? 5 : 3;
+// From version 1.32 on it starts as low as a quarter of a second, once a server has been quick, and an answer
+// counts only within its own round.
+constexpr int rounds = ARES_VERSION >= 0x012000 ? 6 : 3;
 
 struct Query {
   Loop& loop;
@@ -48,6 +51,13 @@ void on_reply(void* context, int status, int /*timeouts*/, ares_addrinfo* info) 
   const std::unique_ptr<ares_addrinfo, FreeWith<ares_freeaddrinfo>> owner{info};
   if (status == ARES_EDESTRUCTION) return;
   query->loop.post([done = std::move(query->done), reply = to_reply(status, info)] { done(reply); });
+}
+
+bool has_ended(int socket) {
+  pollfd watched{socket, POLLRDHUP, 0};
+  int unread = 0;
+  return ::poll(&watched, 1, 0) == 1 && (watched.revents & POLLRDHUP) != 0 &&
+         ::ioctl(socket, FIONREAD, &unread) == 0 && unread == 0;
 }
 
 void check(int status) {
@@ -87,6 +97,11 @@ AresChannel::AresChannel(Loop& loop, const std::vector<Endpoint>& servers)
               ARES_OPT_SOCK_STATE_CB;
 #ifdef ARES_OPT_QUERY_CACHE
   given |= ARES_OPT_QUERY_CACHE;  // With no lifetime. Its own cache would keep failures.
+#endif
+#ifdef ARES_OPT_MAXTIMEOUTMS
+  options.flags |= ARES_FLAG_EDNS;  // This version's default, which giving any flags turns off.
+  options.maxtimeout = 8 * first_timeout_ms;
+  given |= ARES_OPT_MAXTIMEOUTMS;
 #endif
   check(ares_init_options(&channel_, &options, given));
   std::vector<std::string> texts;
@@ -135,7 +150,10 @@ Task<void> AresChannel::serve_socket(std::shared_ptr<Watch> watch, Direction dir
     const bool is_open = co_await until_ready(watch->descriptor, direction);
     if (!is_open) co_return;
     const int socket = watch->descriptor.fd();
+    // Version 1.34 keeps a stream that ended within an answer, and that would be readable for ever.
+    const bool is_last = reads && has_ended(socket);
     process(reads ? socket : ARES_SOCKET_BAD, reads ? ARES_SOCKET_BAD : socket);
+    if (is_last) co_return;
   }
   watch->is_writing = false;
 }

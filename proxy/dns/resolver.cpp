@@ -4,17 +4,24 @@
 
 #include <algorithm>
 
+#include "base/error.hpp"
+
 namespace postern {
 namespace {
 
 using Status = DnsReply::Status;
 
+// c-ares keeps a source port for as long as any query waits, which would help whoever forges answers.
+constexpr uint64_t lookups_per_channel = 64;
+
+bool has_spare_descriptor() { return static_cast<bool>(Fd{::socket(AF_INET, SOCK_DGRAM | SOCK_CLOEXEC, 0)}); }
+
 Resolved failure_of(const DnsReply& v4, const DnsReply& v6) {
-  const DnsReply& telling = v4.status == Status::nothing ? v6 : v4;
+  // One query can get the error that was meant for the other, which then times out.
+  const DnsReply& telling = v4.status == Status::nothing || v6.status == Status::failed ? v6 : v4;
   if (telling.status == Status::timed_out) return {{}, Reason::dns_timeout};
   // c-ares blames the server when it cannot open a socket.
-  if (telling.status == Status::failed && !Fd{::socket(AF_INET, SOCK_DGRAM | SOCK_CLOEXEC, 0)})
-    return {{}, Reason::overloaded};
+  if (telling.status == Status::failed && !has_spare_descriptor()) return {{}, Reason::overloaded};
   return {{}, Reason::dns_error, telling.problem};
 }
 
@@ -51,7 +58,10 @@ std::optional<Resolved> Resolver::find(const Host& host, Asker& asker) {
 
 std::shared_ptr<AresChannel> Resolver::current_channel() {
   const auto configuration = stamp_of("/etc/resolv.conf");
-  if (!channel_ || configuration != configuration_) channel_ = std::make_shared<AresChannel>(loop_, servers_);
+  if (channel_ && configuration == configuration_ && lookups_made_ % lookups_per_channel != 0) return channel_;
+  // If c-ares cannot open resolv.conf, it asks this machine instead.
+  if (!has_spare_descriptor()) throw_errno("read /etc/resolv.conf");
+  channel_ = std::make_shared<AresChannel>(loop_, servers_);
   configuration_ = configuration;
   return channel_;
 }

@@ -188,6 +188,8 @@ void Stream::keep_alive() {
 
 void send_without_delay(int socket) { set_option(socket, IPPROTO_TCP, TCP_NODELAY, 1); }
 
+void end_handshake_with_first_bytes(int socket) { set_option(socket, IPPROTO_TCP, TCP_QUICKACK, 0); }
+
 void send_keep_alive_probes(int socket) {
   set_option(socket, SOL_SOCKET, SO_KEEPALIVE, 1);
   set_option(socket, IPPROTO_TCP, TCP_KEEPIDLE, 60);  // Also keeps a quiet stream alive through NAT.

@@ -146,9 +146,12 @@ void kill_members(const std::string& cgroup) {
   const auto members = [&] { return read_file(cgroup + "/cgroup.procs", max_table_bytes); };
   try {
     const std::string found = members();
-    for (const std::string_view member : split(found, "\n")) {
-      const Fd process = open_process(parse_number<pid_t>(member).value_or(0));
-      if (lists(members(), std::string(member))) signal_process(process, SIGKILL);  // Its id was not reused.
+    std::map<std::string_view, Fd> processes;
+    for (const std::string_view id : split(found, "\n"))
+      processes[id] = open_process(parse_number<pid_t>(id).value_or(0));
+    const std::string still = members();  // So no id was reused before it was opened.
+    for (const std::string_view id : split(still, "\n")) {
+      if (processes.contains(id)) signal_process(processes[id], SIGKILL);
     }
   } catch (const Error&) {
     // One has ended by itself. The next try finds the others.

@@ -72,15 +72,7 @@ bool ContainerSandbox::has_ended() {
   return Clock::now() >= give_up_at_;
 }
 
-std::optional<RunResult> ContainerSandbox::wait(Deadline deadline) {
-  while (!finished_ && !has_ended()) {
-    if (!wait_readable(attention_.fd(), deadline)) return std::nullopt;
-  }
-  if (!finished_) finish();
-  return progress_.result();
-}
-
-void ContainerSandbox::finish() {
+RunResult ContainerSandbox::finish() {
   if (!has_report_) progress_.stop_clock();
   const std::string problem = container_.line->hang_up();
   Fate fate = Fate::unknown;
@@ -105,7 +97,7 @@ void ContainerSandbox::finish() {
   const std::string lost_guard = container_.guards.lost_guard();
   progress_.note_guards(lost_guard, disarm_work_trees(container_.view.guarding));
   progress_.result().evidence = container_.evidence;
-  finished_ = true;
+  return progress_.result();
 }
 
 }  // namespace postern

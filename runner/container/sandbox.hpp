@@ -37,12 +37,11 @@ class ContainerSandbox final : public Sandbox {
   void resize_terminal(const winsize& size) override;
   void cancel(Deadline when) override;
   int attention_fd() const override { return attention_.fd(); }
-  std::optional<RunResult> wait(Deadline deadline) override;
 
  private:
   int proxy_ended_fd() const { return container_.network ? container_.network->proxy_ended_fd() : -1; }
-  bool has_ended();
-  void finish();
+  bool has_ended() override;
+  RunResult finish() override;
 
   Container container_;
   Streams streams_;
@@ -52,7 +51,6 @@ class ContainerSandbox final : public Sandbox {
   Deadline give_up_at_ = no_deadline;
   bool is_being_killed_ = false;
   bool has_report_ = false;
-  bool finished_ = false;
 };
 
 }  // namespace postern

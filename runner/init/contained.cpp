@@ -11,6 +11,7 @@
 
 #include "base/error.hpp"
 #include "base/file.hpp"
+#include "base/look.hpp"
 #include "base/privilege.hpp"
 #include "runner/container/multiplexer.hpp"
 #include "runner/container/rendezvous.hpp"
@@ -38,13 +39,15 @@ std::string describe_folder(const std::string& path) {
          (::access(path.c_str(), W_OK) == 0 ? " writable" : " closed");
 }
 
-// One to a line.
+// One to a line, with those that are in doubt.
 std::string writable_mounts() {
   const std::unique_ptr<FILE, FreeWith<::endmntent>> table{::setmntent("/proc/self/mounts", "re")};
   if (!table) throw_errno("read the table of mounts");
   std::string paths;
   while (const mntent* mount = ::getmntent(table.get())) {
-    if (::access((std::string(mount->mnt_dir) + "/.").c_str(), W_OK) == 0) paths.append(mount->mnt_dir) += '\n';
+    const bool is_closed = ::access((std::string(mount->mnt_dir) + "/.").c_str(), W_OK) != 0 &&
+                           (errno == EROFS || means_absent(errno));
+    if (!is_closed) paths.append(mount->mnt_dir) += '\n';
   }
   return paths;
 }

@@ -175,14 +175,6 @@ bool InitSandbox::has_ended() {
   return progress_.must_be_killed(is_ready(provisions_.network->proxy_ended_fd()) || !guards_.lost_guard().empty());
 }
 
-std::optional<RunResult> InitSandbox::wait(Deadline deadline) {
-  while (!finished_ && !has_ended()) {
-    if (!wait_readable(attention_.fd(), deadline)) return std::nullopt;
-  }
-  if (!finished_) finish();
-  return progress_.result();
-}
-
 void InitSandbox::observe_use() {
   evidence_.cgroup = provisions_.cgroup->observe();
   QuotaEvidence& quota = evidence_.quota;
@@ -195,7 +187,7 @@ void InitSandbox::observe_use() {
   }
 }
 
-void InitSandbox::finish() {
+RunResult InitSandbox::finish() {
   progress_.stop_clock();
   if (!workload_is_gone_) {  // Or else the rest of the sandbox can go after the result is out.
     kill();
@@ -210,7 +202,7 @@ void InitSandbox::finish() {
   progress_.note_guards(lost_guard, disarm_work_trees(view_.guarding));
   evidence_.network = provisions_.network->evidence();
   progress_.result().evidence = evidence_;
-  finished_ = true;
+  return progress_.result();
 }
 
 }  // namespace postern

@@ -31,17 +31,16 @@ class InitSandbox final : public Sandbox {
   void resize_terminal(const winsize& size) override;
   void cancel(Deadline when) override { progress_.cancel(when); }
   int attention_fd() const override { return attention_.fd(); }
-  std::optional<RunResult> wait(Deadline deadline) override;
 
  private:
   void tell(const std::vector<std::string>& words, const std::vector<int>& descriptors = {});
   pid_t set_up(const RunSpec& spec);
   std::string observe(pid_t init);
   void verify(pid_t init);
-  bool has_ended();
+  bool has_ended() override;
   void kill();
   void observe_use();
-  void finish();
+  RunResult finish() override;
 
   Provisions provisions_;
   View view_;
@@ -57,7 +56,6 @@ class InitSandbox final : public Sandbox {
   EventSet attention_;
   Progress progress_;
   bool workload_is_gone_ = false;  // Init has seen the last of its processes end.
-  bool finished_ = false;
 };
 
 }  // namespace postern

@@ -30,11 +30,14 @@ through_proxy() { compose exec -T preview curl -s -o /dev/null -w '%{http_code} 
 
 # Whether the host hears a broadcast that the command's container sends.
 is_heard() {
-  /usr/bin/python3 -c 'import socket
-listener = socket.socket(type=socket.SOCK_DGRAM); listener.bind(("", 9999)); listener.settimeout(4); listener.recv(9)' 2>/dev/null &
-  sleep 0.5
-  "$@" sh -c 'echo "echo 255.255.255.255:9999 briefly" | postern probe'
-  wait $!
+  start /usr/bin/python3 -uc 'import socket
+listener = socket.socket(type=socket.SOCK_DGRAM); listener.bind(("", 9999)); print("listening"); listener.recv(9); print("heard")' >ear
+  local listener=$! status=0
+  eventually 30 grep listening ear || exit
+  "$@" sh -c 'echo "echo 255.255.255.255:9999 briefly" | postern probe' || exit
+  eventually 2 grep heard ear || { status=1; kill "$listener"; }
+  wait "$listener" || true
+  return "$status"
 }
 
 compose_topology() {

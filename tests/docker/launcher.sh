@@ -46,7 +46,7 @@ launcher_streams() {
   grep -x err err
   [[ $(run -- yes | head -1 || true) == y ]]
 
-  rm -f go && mkfifo go
+  rm -f go out && mkfifo go
   TOKEN=hush run --secret TOKEN --env A=b -- sh -c 'echo "$TOKEN $A $PATH"; cat' <go >out &
   exec 7>go
   eventually 30 grep -x 'hush b /usr/bin' out
@@ -70,7 +70,7 @@ launcher_endings() {
   exits 137 run --memory 96M -- tail /dev/zero
   # Under gVisor only the engine could tell, and not on every kernel.
   [[ $runtime == runsc ]] || holds result.json result 'it["outcome"] == "oom"'
-  postern run "${contained[@]}" -- sh -c 'trap "exit 9" TERM; echo up; sleep 60 & wait' >out &
+  start postern run "${contained[@]}" -- sh -c 'trap "exit 9" TERM; echo up; sleep 60 & wait' >out
   eventually 30 grep up out
   kill -TERM $!
   exits 9 wait $!
@@ -78,11 +78,11 @@ launcher_endings() {
 }
 
 launcher_shares() {
-  rm -rf project shared
+  rm -rf project shared out
   git init -q project
   mkdir shared && echo fact >shared/file
-  { echo "unix listen project/agent.sock"; sleep 10; } | postern probe >out &
-  eventually 5 grep listening out
+  { echo "unix listen project/agent.sock"; sleep 120; } | postern probe >out &
+  eventually 30 grep listening out
   postern probe <<<'unix connect project/agent.sock' | grep connected
   if [[ $runtime == runsc ]]; then
     exits 125 run --workspace project -- true
@@ -96,7 +96,7 @@ launcher_shares() {
     for denied in "touch $0/a" "touch .git/hooks/pre-commit" "cp made .git/config" "mv .git old"; do if $denied; then exit 1; fi; done' \
     "$PWD/shared"
   [[ $(stat -c %u project/made) == 4321 && $(<project/made) == fact ]]
-  run --workspace project -- sh -c 'echo up; sleep 60' >out 2>err &
+  start run --workspace project -- sh -c 'echo up; sleep 60' >out 2>err
   eventually 30 grep up out
   cp -p project/.git/config new && mv new project/.git/config
   exits 125 wait $!
@@ -104,7 +104,7 @@ launcher_shares() {
 }
 
 launcher_service() {
-  postern serve "${contained[@]}" -- sh -c 'echo served >index.html; exec httpd -f -p "127.0.0.1:$PORT"' >url &
+  start postern serve "${contained[@]}" -- sh -c 'echo served >index.html; exec httpd -f -p "127.0.0.1:$PORT"' >url
   eventually 60 grep http url
   curl -sf "$(<url)" | grep -x served
   kill -TERM $!
@@ -123,7 +123,7 @@ runsc_rule() {
 }
 
 launcher_crash() {
-  postern run "${contained[@]}" -- sh -c 'echo up; sleep 600' >out &
+  start postern run "${contained[@]}" -- sh -c 'echo up; sleep 600' >out
   eventually 30 grep up out
   fails nothing_is_left
   kill -9 $!
@@ -152,10 +152,7 @@ launcher_worker() {
   api() { curl -sf -H "Authorization: Bearer $SANDBOX_WORKER_TOKEN" "127.0.0.1:8700$1" "${@:2}"; }
   mkdir programs && ln -s /bin/sh programs/sh
   postern supervisor "${contained[@]}" --profile dev --state state-folder --socket "$WORK/socket" --executables programs &
-  local supervisor=$!
   postern worker --socket "$WORK/socket" --listen 127.0.0.1:8700 &
-  # shellcheck disable=SC2064
-  trap "kill $supervisor $!" EXIT
   eventually 30 api /v1/workspaces/job/files/in -X PUT --data-binary given
   api /v1/runs --json '{"capability": "exec_argv", "workspace": "job", "network": "proxy-only", "allow": ["example.test"],
     "argv": ["/sandbox/bin/sh", "-c", "cat in; curl -s example.test"]}' >result.json

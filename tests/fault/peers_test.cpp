@@ -1,6 +1,8 @@
+#include <ares_version.h>
 #include <sys/socket.h>
 
 #include <csignal>
+#include <set>
 
 #include "deny/socket_address.hpp"
 #include "netns/namespaces.hpp"
@@ -16,6 +18,8 @@ namespace {
 class BadDns {
  public:
   explicit BadDns(std::function<std::string(std::string)> spoil) : spoil_(std::move(spoil)) {}
+
+  size_t source_ports() const { return source_ports_; }
 
   static Strings flags() { return {"--dns", testnet::scripted + ":53"s, "--connect-timeout", "500ms"}; }
 
@@ -34,6 +38,8 @@ class BadDns {
     sockaddr asker{};
     socklen_t size = sizeof asker;
     query.resize(checked(::recvfrom(datagrams_.get(), query.data(), query.size(), 0, &asker, &size), "receive"));
+    ports_.insert(to_endpoint(&asker).value().port);
+    source_ports_ = ports_.size();
     const std::string packet = spoil_(testnet::Zone{}.answer(query).value().packet);
     ::sendto(datagrams_.get(), packet.data(), packet.size(), 0, &asker, size);
   }
@@ -52,6 +58,8 @@ class BadDns {
   }
 
   std::function<std::string(std::string)> spoil_;
+  std::set<uint16_t> ports_;
+  std::atomic<size_t> source_ports_ = 0;
   Fd datagrams_ = bind_datagrams();
   Origin streams_{53};
   Crowd servers_{2, [this](size_t member) { member == 0 ? answer_datagram() : answer_stream(); }};
@@ -71,7 +79,7 @@ TEST_CASE("a truncated DNS answer is asked for again over TCP, and vetted like a
   const Proxy proxy{"*", {"--dns", testnet::scripted + ":53"s}};
   CHECK(proxy.get("example.test") == "200");
   CHECK(proxy.get("metadata.test") == "403 ssrf_floor");
-  CHECK(proxy.get("cut.test") == Has{" dns_"});
+  CHECK(proxy.get("cut.test") == Has{ARES_VERSION < 0x012000 ? "502 dns_error" : " dns_"});  // Or it times out.
   CHECK(proxy.get("again.test") == "200");
 }
 
@@ -89,12 +97,16 @@ TEST_CASE("nonsense from DNS leads to no forbidden address, and is not remembere
   const size_t before = forbidden_arrivals();
   std::vector<std::pair<std::string, Peer>> clients;
   for (int count = 0; count < 300; ++count) {
+    // A newer c-ares starts all its queries again at each bad answer, so the first few go one by one.
+    if (count > 0 && count < 60) wait_readable(clients.back().second.fd(), Clock::now() + 20ms);
     const std::string host =
         Strings{"metadata-", "private-", "plain-"}[count % 3] + std::to_string(count) + ".test";
     clients.emplace_back(host, proxy.send(get_request(host + '/')));
   }
   std::map<std::string, Strings> hosts;  // By verdict.
   for (auto& [host, client] : clients) hosts[verdict_of(client.read_message())].push_back(host);
+  for (const char* verdict : {"200", "403 ssrf_floor", "403 private_address"})
+    CHECK_MESSAGE(hosts.contains(verdict), verdict);
 
   is_mended = true;
   CHECK(proxy.get("metadata.test") == "403 ssrf_floor");
@@ -103,6 +115,14 @@ TEST_CASE("nonsense from DNS leads to no forbidden address, and is not remembere
   for (const std::string& host : hosts["502 dns_error"]) {
     if (host.starts_with("plain")) REQUIRE_MESSAGE(proxy.get(host) == "200", host);
   }
+}
+
+TEST_CASE("a lookup that hangs does not pin the port that DNS is asked from") {
+  const BadDns dns{[](const std::string& packet) { return packet; }};
+  const Proxy proxy{"*", BadDns::flags()};
+  const Peer waiting = proxy.send(get_request("silent.test/"));
+  for (int count = 0; count < 200; ++count) REQUIRE(proxy.get("plain-" + std::to_string(count) + ".test") == "200");
+  CHECK(dns.source_ports() > 2);
 }
 
 TEST_CASE("a response that is cut off at any byte never looks whole") {

@@ -34,7 +34,7 @@ refused_without_policy() {
 
 launcher_egress() {
   local status=0
-  rm -f go && mkfifo go
+  rm -f go out && mkfifo go
   TOKEN=hush run "${quick[@]}" --id pod-1 --allow listed.example.test --allow 169.254.169.254 --secret TOKEN --memory 200M --cpus 0.9 --disk 4M -- sh -c '
     postern prove --proxy 127.0.0.1:3128 "$@" --no-dns 10.96.0.10:53
     curl -s listed.example.test listed.example.test; echo "$TOKEN" >&2
@@ -62,11 +62,9 @@ launcher_egress() {
 }
 
 launcher_on_a_rough_day() {
-  "$here/rough_api.py" 6444 >faults &
-  # shellcheck disable=SC2064
-  trap "kill $!" EXIT
+  start "$here/rough_api.py" 6444 >faults
   write_kubeconfig 127.0.0.1:6444 >rough.yaml
-  eventually 10 grep listening faults
+  eventually 30 grep listening faults
   exits 137 postern run "${in_pod[@]/launcher.yaml/rough.yaml}" "${quick[@]}" --network off --memory 64M --evidence result.json -- tail /dev/zero
   holds result.json result 'it["outcome"] == "oom" and it["evidence"]["network"]["mode"] == "off"
     and it["evidence"]["container"]["blocked"][-1].endswith(":3128")'
@@ -76,10 +74,8 @@ launcher_on_a_rough_day() {
 
 # With the built-in template and the production profile, and so under gVisor.
 launcher_service() {
-  postern serve "${in_pod[@]}" --profile production --memory 900M --cpus 2 --allow listed.example.test --ready-timeout 3m -- \
-    sh -c 'curl -s listed.example.test >index.html; exec httpd -f -p "127.0.0.1:$PORT"' >url &
-  # shellcheck disable=SC2064
-  trap "kill $! || true" EXIT
+  start postern serve "${in_pod[@]}" --profile production --memory 900M --cpus 2 --allow listed.example.test --ready-timeout 3m -- \
+    sh -c 'curl -s listed.example.test >index.html; exec httpd -f -p "127.0.0.1:$PORT"' >url
   # shellcheck disable=SC2317  # It is called through eventually.
   has_spoken() { grep http url || ! kill -0 $!; }
   eventually 400 has_spoken

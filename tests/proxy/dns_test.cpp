@@ -1,3 +1,4 @@
+#include <ares_version.h>
 #include <fcntl.h>
 #include <sys/socket.h>
 
@@ -42,7 +43,7 @@ TEST_CASE("an answer is kept for its TTL, a failure not at all, and concurrent l
   std::vector<Peer> clients;
   while (clients.size() < 20) clients.push_back(proxy.send(get_request("slow.dns.test/")));
   for (Peer& client : clients) CHECK(verdict_of(client.read_head()) == "200");
-  CHECK(queries_for("slow.dns.test") <= 3);  // A newer c-ares soon asks again.
+  CHECK(queries_for("slow.dns.test") <= (ARES_VERSION < 0x012000 ? 1 : 3));  // A newer one soon asks again.
 }
 
 TEST_CASE("search domains are not tried, and an unlisted name is not asked for") {

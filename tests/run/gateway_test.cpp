@@ -1,10 +1,16 @@
 #include "netns/gateway.hpp"
 
 #include <linux/capability.h>
+#include <netinet/in.h>
 #include <sys/prctl.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#include <thread>
+
+#include "base/text.hpp"
+#include "deny/socket_address.hpp"
+#include "netns/fences.hpp"
 #include "netns/namespaces.hpp"
 #include "sockets/connect.hpp"
 #include "sockets/listen.hpp"
@@ -56,9 +62,11 @@ class NoSandbox final : public Sandbox {
   void resize_terminal(const winsize& /*size*/) override {}
   void cancel(Deadline /*when*/) override {}
   int attention_fd() const override { return child_.ended_fd(); }
-  std::optional<RunResult> wait(Deadline /*deadline*/) override { return std::nullopt; }
 
  private:
+  bool has_ended() override { return is_any_readable({child_.ended_fd()}); }
+  RunResult finish() override { return {}; }
+
   Child child_;
   Streams streams_;
   Evidence evidence_;
@@ -87,8 +95,8 @@ TEST_CASE("even a sandbox that could change its own network gets only TCP to its
   CHECK_FALSE(reaches(gateway.space(), {other->plan().sandbox_address, 8000}));
 
   SUBCASE("not from another address") {
-    administer(own->space(),
-               "ip address add 10.9.9.9/32 dev eth0; ip route add " + via.text() + " dev eth0 src 10.9.9.9");
+    administer(own->space(), "ip link set eth0 arp on; ip address add 10.9.9.9/32 dev eth0; ip route add " +
+                                 via.text() + " dev eth0 src 10.9.9.9");
     administer(gateway.space(), "ip route add 10.9.9.9 dev " + own->plan().gateway_name);
     CHECK_FALSE(reaches(own->space(), own->proxy()));
     administer(gateway.space(), "nft flush ruleset");
@@ -109,6 +117,58 @@ TEST_CASE("even a sandbox that could change its own network gets only TCP to its
     CHECK_FALSE(reaches(own->space(), {other->plan().sandbox_address, 8000}));
     CHECK_FALSE(reaches(own->space(), testnet::at(testnet::origin, 80)));
   }
+}
+
+TEST_CASE("a sandbox cannot fill the table of neighbours that it shares with the host") {
+  const NamespaceVisit stay_on_the_host;
+  Gateway gateway{3128};
+  const auto link = gateway.connect_sandbox();
+  const auto unanswered_neighbours = [&] {
+    const NamespaceVisit visit{link->space()};
+    const Fd socket{::socket(AF_INET, SOCK_DGRAM | SOCK_CLOEXEC, 0)};
+    REQUIRE(::setsockopt(socket.get(), SOL_SOCKET, SO_BINDTODEVICE, "eth0", 4) == 0);  // Then it needs no route.
+    const SocketAddress nobody{testnet::at("10.9.9.9", 9)};
+    REQUIRE(::sendto(socket.get(), "a", 1, 0, nobody.get(), nobody.size()) == 1);
+    return split(read_file("/proc/thread-self/net/arp", 65536), "\n").size() - 1;
+  };
+  CHECK(unanswered_neighbours() == 0);
+  administer(link->space(), "ip link set eth0 arp on");
+  CHECK(unanswered_neighbours() == 1);
+}
+
+TEST_CASE("behind the sidecar's fence, a forged IPv6 source draws no reply outside" * doctest::skip(!has_ipv6())) {
+  const NamespaceVisit stay_on_the_host;
+  const Fd outside = enter_new_network_namespace();
+  const Fd pod = enter_new_network_namespace();
+  Links{}.add_veth({"eth0", 9}, {"eth0"}, outside);
+  administer(outside, "ip address add fd00::2/64 dev eth0 nodad; ip link set eth0 up");
+  administer(pod, "ip address add fd00::1/64 dev eth0 nodad; ip link set eth0 up");
+  const Endpoint served = testnet::at("fd00::1", 8080);
+  const Fd server = listen_at({testnet::address("::"), served.port});
+  REQUIRE(reaches(outside, served, patience));
+
+  const auto segments_outside = [&] {
+    const NamespaceVisit visit{outside};
+    const std::string counters = read_file("/proc/thread-self/net/snmp", 65536);
+    return std::string(split(std::string_view{counters}.substr(counters.rfind("Tcp:")), " ").at(10));
+  };
+  const auto forgery_leaks = [&] {
+    const std::string before = segments_outside();
+    const Fd socket{::socket(AF_INET6, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0)};
+    const int yes = 1;
+    REQUIRE(::setsockopt(socket.get(), IPPROTO_IP, IP_FREEBIND, &yes, sizeof yes) == 0);
+    const SocketAddress from{testnet::at("fd00::2", 0)};
+    const SocketAddress to{served};
+    REQUIRE(::bind(socket.get(), from.get(), from.size()) == 0);
+    REQUIRE(::connect(socket.get(), to.get(), to.size()) != 0);
+    std::this_thread::sleep_for(200ms);
+    return segments_outside() != before;
+  };
+  CHECK(forgery_leaks());
+  install_sidecar_fence(65532, {&served.port, 1});
+  CHECK_FALSE(forgery_leaks());
+  CHECK(reaches(outside, served, patience));
+  CHECK(reaches(pod, testnet::at("::1", served.port), patience));
 }
 
 TEST_CASE("an address is reused without meeting its last holder's listener") {

@@ -4,10 +4,13 @@
 passed=0
 failed=0
 
+# What one check leaves running must not fail the next.
+end_jobs() { { jobs -pr | xargs -r kill || true; } 2>/dev/null; }
+
 # check TITLE FUNCTION: the function's first failing command fails the check. ONLY is a pattern of titles to run.
 check() {
   [[ $1 =~ ${ONLY:-.} ]] || return 0
-  (set -exo pipefail; "${@:2}") >check.log 2>&1
+  (trap end_jobs EXIT; set -exo pipefail; "${@:2}") >check.log 2>&1
   # shellcheck disable=SC2181  # As a condition, the subshell would ignore set -e.
   if (($? == 0)); then
     echo "PASS: $1 (at $SECONDS s)"
@@ -34,6 +37,9 @@ exits() {
   cat said
   ((status == $1))
 }
+
+# start COMMAND... >FILE: unlike with `&`, the file has been emptied when this returns.
+start() { "$@" & }
 
 # Unlike `!`, this fails a check.
 fails() { if "$@"; then return 1; fi; }

@@ -9,6 +9,7 @@ from functools import partial
 from pathlib import Path
 
 import growth
+import profiles
 import proxies
 import sandboxes
 import servers
@@ -47,14 +48,14 @@ def print_table(figures: Figures) -> None:
 def main() -> None:
     parser = argparse.ArgumentParser("tools/bench")
     parser.add_argument("work", type=Path, help=argparse.SUPPRESS)
-    parser.add_argument("parts", nargs="*", help=f"any of {', '.join(PARTS)}; by default all")
+    parser.add_argument("parts", nargs="*", help=f"any of {', '.join(PARTS)}; by default all. Or profile")
     parser.add_argument("--rounds", type=int, choices=range(1, 26), metavar="N", default=5)
     parser.add_argument("--seconds", type=int, choices=range(1, 61), metavar="N", default=3, help="of each load")
     parser.add_argument("--only", choices=proxies.CONTENDERS, action="append", help="leaves out the other proxies")
     given = parser.parse_args()
     parts = given.parts or PARTS
-    if not set(parts) <= set(PARTS):
-        parser.error(f"the parts are {', '.join(PARTS)}")
+    if not set(parts) <= {*PARTS, "profile"}:
+        parser.error(f"the parts are {', '.join(PARTS)} and profile")
     if "POSTERN_TESTNET" not in os.environ:
         parser.error("this runs only on the sealed network")
 
@@ -70,6 +71,8 @@ def main() -> None:
             print_table(medians(given.rounds, [partial(sandboxes.measure_sandboxes, given.work)]))
         if "growth" in parts:
             print_table(medians(given.rounds, [partial(growth.measure_growth, given.work)]))
+        if "profile" in parts:
+            profiles.profile_all(given.work, given.seconds)
 
 
 main()

@@ -88,7 +88,7 @@ TestNet::TestNet() {
 
 void TestNet::build_links() {
   Links near;
-  near.add_veth(link_name, link_name, world_);
+  near.add_veth({link_name}, {link_name}, world_);
   const NamespaceVisit visit{world_};
   Links far;
   const unsigned near_end = near.index_of(link_name);
