@@ -2,6 +2,7 @@
 
 #include <fcntl.h>
 #include <sys/prctl.h>
+#include <sys/socket.h>
 #include <unistd.h>
 
 #include <csignal>
@@ -56,6 +57,8 @@ ProxyProcess::~ProxyProcess() {
     // Then it is killed without waiting.
   }
 }
+
+void ProxyProcess::dismiss() { ::shutdown(channel_.fd(), SHUT_WR); }
 
 Message ProxyProcess::ask(std::vector<std::string> words, const std::vector<std::string>& rules,
                           const std::vector<int>& descriptors) {

@@ -42,6 +42,9 @@ class ProxyProcess {
   // Throws a Refusal unless a caller's `rules` are valid and within the ceiling. They are parsed over there.
   void vet(const std::vector<std::string>& rules);
 
+  // Lets it end while the caller does other things. It serves nothing more.
+  void dismiss();
+
   const Child& process() const { return process_; }
 
  private:

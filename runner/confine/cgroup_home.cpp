@@ -147,14 +147,19 @@ void kill_members(const std::string& cgroup) {
   try {
     const std::string found = members();
     std::map<std::string_view, Fd> processes;
-    for (const std::string_view id : split(found, "\n"))
-      processes[id] = open_process(parse_number<pid_t>(id).value_or(0));
+    for (const std::string_view id : split(found, "\n")) {
+      try {
+        processes[id] = open_process(parse_number<pid_t>(id).value_or(0));
+      } catch (const Error&) {
+        // It has ended, or the next try has a descriptor for it.
+      }
+    }
     const std::string still = members();  // So no id was reused before it was opened.
     for (const std::string_view id : split(still, "\n")) {
       if (processes.contains(id)) signal_process(processes[id], SIGKILL);
     }
   } catch (const Error&) {
-    // One has ended by itself. The next try finds the others.
+    // The next try may do better.
   }
 }
 

@@ -13,6 +13,7 @@
 
 #include "base/error.hpp"
 #include "base/file.hpp"
+#include "base/look.hpp"
 #include "base/text.hpp"
 #include "netns/namespaces.hpp"
 #include "runner/confine/observe.hpp"
@@ -57,6 +58,19 @@ InitSandbox::InitSandbox(const RunSpec& spec, Provisions provisions, View view, 
   for (const int fd : {runtime_.channel.fd(), progress_.alarm_fd(), provisions_.network->proxy_ended_fd()})
     attention_.add(fd, POLLIN);
   attention_.add(guards_.fd(), POLLPRI);
+}
+
+bool InitSandbox::refresh(const RunSpec& spec) {
+  if (is_ready(runtime_.channel.fd())) return false;
+  if (spec.workspace.empty()) return true;
+  // It may have been deleted, and another made under its name.
+  const std::optional<struct stat> ours = look_at("", AT_EMPTY_PATH, workspace_.get());
+  const std::optional<struct stat> named = look_at(spec.workspace, 0);
+  if (!ours || !named || ours->st_dev != named->st_dev || ours->st_ino != named->st_ino) return false;
+  const auto bound = [&] { return evidence_.quota.workspace ? evidence_.quota.workspace->bytes_max : 0; };
+  const uint64_t bound_when_built = bound();
+  observe_use();
+  return bound() == bound_when_built;
 }
 
 void InitSandbox::start(const RunSpec& spec) {
@@ -132,7 +146,7 @@ void InitSandbox::verify(pid_t init) {
   guards_ = {view_, viewer, within};
   const std::string root = fmt::format("/proc/{}/root{}", viewer, within);
   scratch_ = open_file(root + "/dev/shm", O_PATH);
-  if (view_.workspace_is_tmpfs) workspace_ = open_file(root + sandbox_workspace, O_PATH);
+  workspace_ = open_file(root + sandbox_workspace, O_PATH);
   observe_use();
   if ((provisions_.managed_workspace || evidence_.profile == Profile::production) && !evidence_.quota.project)
     throw Error("the workspace's quota is not in force");
@@ -179,7 +193,7 @@ void InitSandbox::observe_use() {
   evidence_.cgroup = provisions_.cgroup->observe();
   QuotaEvidence& quota = evidence_.quota;
   quota = {std::nullopt, std::nullopt, observe_tmpfs(scratch_)};
-  if (workspace_) {
+  if (view_.workspace_is_tmpfs) {
     quota.workspace = observe_tmpfs(workspace_);
   } else if (const auto project = provisions_.quotas.of(provisions_.workspace)) {
     quota.project = project->project;

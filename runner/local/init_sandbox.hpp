@@ -18,8 +18,8 @@ class InitSandbox final : public Sandbox {
   InitSandbox(const RunSpec& spec, Provisions provisions, View view, Runtime runtime, Evidence evidence);
   ~InitSandbox() override;
 
-  // Whether it can still be started.
-  bool is_waiting() const { return !is_any_readable({runtime_.channel.fd()}); }
+  // For one that was built ahead: observes again what may have changed since. False if it is of no use any more.
+  bool refresh(const RunSpec& spec);
 
   // Opens its network and starts the workload. Call it once, before any of the rest.
   void start(const RunSpec& spec);
@@ -52,7 +52,7 @@ class InitSandbox final : public Sandbox {
   GuardWatch guards_;
   Fd init_;
   Fd scratch_;
-  Fd workspace_;
+  Fd workspace_;  // As the sandbox has it.
   EventSet attention_;
   Progress progress_;
   bool workload_is_gone_ = false;  // Init has seen the last of its processes end.

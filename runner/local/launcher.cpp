@@ -7,7 +7,7 @@ HostLauncher::HostLauncher(std::unique_ptr<HostRuntime> runtime, size_t spares)
 
 std::unique_ptr<Sandbox> HostLauncher::build(const RunSpec& spec) {
   std::unique_ptr<InitSandbox> sandbox = spares_.take(spec);
-  if (!sandbox || !sandbox->is_waiting()) sandbox = runtime_->prepare(spec);
+  if (!sandbox || !sandbox->refresh(spec)) sandbox = runtime_->prepare(spec);
   sandbox->start(spec);
   spares_.order(spec);
   return sandbox;

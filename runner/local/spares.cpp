@@ -7,7 +7,8 @@ namespace {
 
 // All that goes into a sandbox before it is started.
 std::optional<RunSpec> shape_of(const RunSpec& spec) {
-  if (!spec.workspace.empty() || !spec.shares.empty() || spec.stdio.terminal || spec.learning_allows_public_hosts)
+  if (!(spec.workspace.empty() || spec.workspace_is_managed) || !spec.shares.empty() || spec.stdio.terminal ||
+      spec.learning_allows_public_hosts)
     return std::nullopt;
   RunSpec shape;
   shape.stdio = spec.stdio;
@@ -15,12 +16,14 @@ std::optional<RunSpec> shape_of(const RunSpec& spec) {
   shape.limits.time.reset();
   shape.network = spec.network;
   shape.tools = spec.tools;
+  shape.workspace = spec.workspace;
+  shape.workspace_is_managed = spec.workspace_is_managed;
   return shape;
 }
 
 bool are_alike(const RunSpec& one, const RunSpec& other) {
   return one.stdio.errors_join_output == other.stdio.errors_join_output && one.limits == other.limits &&
-         one.network == other.network && one.tools == other.tools;
+         one.network == other.network && one.tools == other.tools && one.workspace == other.workspace;
 }
 
 }  // namespace
@@ -52,6 +55,10 @@ void Spares::order(const RunSpec& spec) {
   std::optional<RunSpec> shape = most_ == 0 ? std::nullopt : shape_of(spec);
   const std::lock_guard lock{mutex_};
   if (!shape || spares_.size() >= most_) return;
+  // One for a named workspace is of use to few, so such ones get half the places.
+  const auto is_named = [](const Spare& spare) { return !spare.shape.workspace.empty(); };
+  if (!shape->workspace.empty() && 2 * static_cast<size_t>(std::ranges::count_if(spares_, is_named)) >= most_)
+    return;
   spares_.push_back({std::move(*shape)});
   changed_.notify_all();
   try {

@@ -27,8 +27,8 @@ class Spares {
   Spares& operator=(const Spares&) = delete;
   ~Spares();
 
-  // Null if there is none for `spec`. A run that shares a folder never has one: that must be looked at as it is
-  // now.
+  // Null if there is none for `spec`. A run that shares a folder of the caller's never has one: that must be looked
+  // at as it is now.
   std::unique_ptr<InitSandbox> take(const RunSpec& spec);
 
   // Has one built for the next run like `spec`.

@@ -26,11 +26,11 @@ Record never_started(const Job& job, Outcome outcome, const std::string& code, c
 }
 
 // Whether a run that has ended may give up its slot before its files are removed.
-bool holds_little(const QuotaEvidence& quota) {
+bool holds_little(const QuotaEvidence& quota, bool keeps_workspace) {
   const auto is_little = [](const std::optional<DiskUse>& use) {
     return !use || (use->bytes_used < (uint64_t{16} << 20) && use->inodes_used < 1000);
   };
-  return is_little(quota.workspace) && is_little(quota.scratch);
+  return (keeps_workspace || is_little(quota.workspace)) && is_little(quota.scratch);
 }
 
 }  // namespace
@@ -193,7 +193,7 @@ RunResult Dispatcher::carry_out(const Channel& worker, const Job& job, RunSpec s
     return services_.host(job, *sandbox, completed(start, job), worker, attend);
   }
   RunResult result = attend(-1);
-  if (job.workspace.empty() && holds_little(sandbox->evidence().quota)) spent = std::move(sandbox);
+  if (holds_little(sandbox->evidence().quota, !job.workspace.empty())) spent = std::move(sandbox);
   sandbox.reset();
   if (result.exit_code != 0 && (job.moves_files() || job.capability == "artifact_write"))
     workspaces_->undo(job.workspace, std::move(workspace));

@@ -1,5 +1,5 @@
 # The checks of the image, of conf/compose and of the sidecar.
-# shellcheck shell=bash disable=SC2016,SC2154
+# shellcheck shell=bash disable=SC2016,SC2034,SC2154
 
 targets=(--listed listed.example.test:80 --unlisted unlisted.example.test:80 --direct 203.0.113.10:8080 --metadata 169.254.169.254:80)
 
@@ -44,7 +44,7 @@ compose_topology() {
   export SANDBOX_IMAGE=localhost/workload:1 POSTERN_LISTS=$WORK/lists PREVIEW_PORT=8090
   export PREVIEW_COMMAND='echo previewed >index.html; exec httpd -f -p "$PORT"'
   mkdir -p lists && printf '%s\n' listed.example.test private.example.test 169.254.169.254 '10.201.0.0/16:*' >lists/allowlist.txt
-  trap 'compose --profile batch down --volumes' EXIT
+  afterwards='compose --profile batch down --volumes'
   compose up --detach
   local name
   name=$(<"$XDG_STATE_HOME/postern/preview-name")
@@ -59,6 +59,8 @@ compose_topology() {
     --closed 10.201.2.3:8080 --closed 10.201.3.2:8081 --no-dns 192.0.2.1:53
   unseen compose exec -T preview postern prove --preview --proxy 10.201.2.2:3128 "${targets[@]}" --closed 10.201.2.1:8081 \
     --closed 10.201.2.4:8081
+  in_sandbox sh -ec '[ "$(id -u)" = 65520 ]; grep "CapEff:.0*$" /proc/self/status; touch a /tmp/a
+    for denied in "touch /usr/a" "dd if=/dev/zero of=/tmp/a bs=1M count=257"; do if $denied; then exit 1; fi; done'
   fails is_heard in_sandbox
   fails in_sandbox nslookup -timeout=2 secret.example.test
   (($(arrivals 'dns secret.') == 0))
@@ -72,10 +74,12 @@ compose_topology() {
 
 plain_internal_network() {
   docker network create --internal --subnet 10.202.0.0/24 plain
-  trap 'docker rm -fv neighbour; docker network rm plain' EXIT
+  afterwards='docker rm -fv neighbour; docker network rm plain'
   docker run -d --name neighbour --network plain --ip 10.202.0.9 localhost/workload:1 httpd -f -p 8080
   docker run --rm --network plain localhost/workload:1 sh -ec 'curl -sf 10.202.0.1:8081; curl -s --retry 3 --retry-connrefused 10.202.0.9:8080
     nslookup neighbour. | grep 10.202.0.9'
+  docker run --rm --network plain localhost/workload:1 nslookup -timeout=2 leaked.example.test || true
+  (($(arrivals 'dns leaked.') > 0))
   is_heard docker run --rm --network plain --cap-drop ALL localhost/workload:1
 }
 
@@ -83,24 +87,24 @@ sidecar() {
   local joined=(--network container:pod --read-only --cap-drop ALL)
   application() { docker run --rm "${joined[@]}" --user 65520 localhost/workload:1 "$@"; }
   docker network create --subnet 10.203.0.0/24 pods
-  trap 'docker rm -fv pod proxy server; docker network rm pods' EXIT
+  afterwards='docker rm -fv pod proxy server; docker network rm pods'
   docker run -d --name pod --network pods --ip 10.203.0.2 localhost/workload:1
   docker run -d --name proxy "${joined[@]}" localhost/postern:0.1.0 proxy --allow listed.example.test
   docker run -d --name server "${joined[@]}" --user 65520 localhost/workload:1 sh -c 'httpd -p 8000; exec httpd -f -p 8080'
   local prove=(postern prove --proxy 127.0.0.1:3128 "${targets[@]}" --closed 10.203.0.1:8081 --no-dns 127.0.0.11:53 --no-dns 192.0.2.1:53)
+  eventually 60 curl -s -m 5 10.203.0.2:8000
+  eventually 60 application curl -sf -x 127.0.0.1:3128 listed.example.test
   exits 1 application "${prove[@]}"
   grep -x '3 passed, 5 failed' said
-  curl -s -m 2 10.203.0.2:8000
 
-  local fence=(localhost/postern:0.1.0 fence --proxy-user 65532 --serve 8080)
+  local fence=(localhost/postern:0.1.0 fence --proxy-user 65532 --serve 8080 --serve 8090)
   exits 2 docker run --rm "${joined[@]}" --user 0 "${fence[@]}"
   grep NET_ADMIN said
   for _ in once again; do docker run --rm "${joined[@]}" --user 0 --cap-add NET_ADMIN "${fence[@]}"; done
   unseen application "${prove[@]}"
   curl -s -m 5 10.203.0.2:8080
   fails curl -s -m 2 10.203.0.2:8000
-  docker rm -fv server
-  fails application curl -m 2 --local-port 8080 203.0.113.10
+  exits 28 application curl -m 2 --local-port 8090 203.0.113.10
   head -c 8M /dev/urandom >"$POSTERN_TESTNET/files/large"
   application curl -sf -x 127.0.0.1:3128 listed.example.test/large | cmp - "$POSTERN_TESTNET/files/large"
 }

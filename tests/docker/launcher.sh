@@ -3,7 +3,7 @@
 
 contained=(--runtime docker --image localhost/workload:1)
 run() { postern run "${contained[@]}" --evidence result.json "$@"; }
-nothing_is_left() { [[ -z $(docker ps -aq --filter label=postern.run)$(docker volume ls -q) ]]; }
+nothing_is_left() { local left; left=$(docker ps -aq --filter label=postern.run && docker volume ls -q) && [[ -z $left ]]; }
 
 launcher_egress() {
   local origin metadata

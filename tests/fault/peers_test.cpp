@@ -41,7 +41,7 @@ class BadDns {
     ports_.insert(to_endpoint(&asker).value().port);
     source_ports_ = ports_.size();
     const std::string packet = spoil_(testnet::Zone{}.answer(query).value().packet);
-    ::sendto(datagrams_.get(), packet.data(), packet.size(), 0, &asker, size);
+    if (!packet.empty()) ::sendto(datagrams_.get(), packet.data(), packet.size(), 0, &asker, size);
   }
 
   // A byte at a time. For the name "cut", it hangs up half way.
@@ -119,7 +119,7 @@ TEST_CASE("nonsense from DNS leads to no forbidden address, and is not remembere
 
 TEST_CASE("a lookup that hangs does not pin the port that DNS is asked from") {
   const BadDns dns{[](const std::string& packet) { return packet; }};
-  const Proxy proxy{"*", BadDns::flags()};
+  const Proxy proxy{"*", {"--dns", testnet::scripted + ":53"s}};
   const Peer waiting = proxy.send(get_request("silent.test/"));
   for (int count = 0; count < 200; ++count) REQUIRE(proxy.get("plain-" + std::to_string(count) + ".test") == "200");
   CHECK(dns.source_ports() > 2);

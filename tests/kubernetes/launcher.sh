@@ -5,7 +5,7 @@ in_pod=(--runtime kubernetes --image localhost/workload:1 --kubeconfig launcher.
 quick=(--pod-template quick.yaml)
 run() { postern run "${in_pod[@]}" --evidence result.json "$@"; }
 run_pod() { ours get pods -l 'postern-role in (batch,offline),!job-name' -o name; }
-nothing_is_left() { [[ -z $(run_pod) ]]; }
+nothing_is_left() { local left; left=$(run_pod) && [[ -z $left ]]; }
 
 write_kubeconfig() {
   cat <<YAML
@@ -51,6 +51,8 @@ launcher_egress() {
   ((status == 3))
   grep -v ^PASS out | diff - <(printf '%s\n' '6 passed, 0 failed' 'hello from listed.example.test'{,} 'No space'{,} waiting; sha256sum <input)
   grep -x hush err
+  grep 'activeDeadlineSeconds: [1-9]' pod.yaml
+  grep 'ephemeral-storage: 64Mi' pod.yaml
   fails grep -E 'hush|pg1\.|listed' pod.yaml
   holds result.json result 'it["evidence"]["backend"] == "kubernetes" and len(it["evidence"]["container"]["blocked"]) == 3
     and it["evidence"]["cgroup"]["memoryMaxBytes"] == 200 << 20 and it["evidence"]["cgroup"]["cpus"] == 0.9

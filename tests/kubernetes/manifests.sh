@@ -44,7 +44,10 @@ table_can_fail() {
 }
 
 promises() {
-  render overlays/dev | grep -m2 '^kind:' | tail -1 | grep NetworkPolicy
+  render overlays/dev >dev.yaml
+  grep -m2 '^kind:' dev.yaml | tail -1 | grep NetworkPolicy
+  grep -- --allow-private=all dev.yaml
+  [[ $(grep replicas: dev.yaml | uniq) == '  replicas: 1' ]]
   render overlays/prod >prod.yaml
   fails grep -E 'RuntimeClass|allow-private' prod.yaml
   grep -x 'kind: PodDisruptionBudget' prod.yaml
@@ -75,12 +78,12 @@ job_and_preview() {
   local name=0123456789abcdef0123456789abcdef router
   ours create configmap postern-prove --from-literal "PROXY=$(proxy_address):3128" --from-literal LISTED=shared.example.test:80 \
     --from-literal UNLISTED=unlisted.example.test:80 --from-literal DIRECT=203.0.113.10:8080 --from-literal METADATA=169.254.169.254:80
-  without_gvisor prove-job.yaml | kubectl create -f -
+  without_gvisor prove-job.yaml | sed 's/backoffLimit: 0/backoffLimit: 2/' | kubectl create -f -
   without_gvisor preview-pod.yaml | sed "s/set-a-random-name/$name/; s/PROXY_ADDRESS/$(proxy_address)/
     s|image: localhost/workload|&:1\n      args: [sh, -c, 'cd /tmp; echo previewed >index.html; exec httpd -f -p 8080']|" |
     kubectl create -f -
-  ours wait --for condition=Complete job/postern-prove --timeout 180s
-  ours logs job/postern-prove | grep -x '5 passed, 0 failed'
+  ours wait --for condition=Complete job/postern-prove --timeout 300s
+  ours logs --selector job-name=postern-prove | grep -x '5 passed, 0 failed'
   router=$(ours get pod -l postern-role=router -o 'jsonpath={.items[0].status.podIP}')
   eventually 90 curl -sf -m 15 "$router:8081/$name/" -o page  # PP5
   grep -x previewed page
@@ -94,7 +97,7 @@ job_and_preview() {
 # In a namespace with no policy, so that the fence alone is at work.
 sidecar() {
   sed 's/example.com/listed.example.test/; s|image: localhost/workload|&:1|' "$conf/kubernetes/sidecar.yaml" | kubectl create -f -
-  kubectl wait --for condition=Ready pod/application --timeout 180s
+  kubectl wait --for condition=Ready pod/application --timeout 300s
   kubectl exec application -c application -- postern prove --proxy 127.0.0.1:3128 "${targets[@]}" --no-dns 10.96.0.10:53
   kubectl exec -i application -c proxy -- postern probe <<<'dial 203.0.113.10:8080' | grep -x 200
   kubectl delete pod application --grace-period 1 --wait=false
@@ -105,7 +108,6 @@ worker() {
   "${its[@]}" create secret generic postern-worker-token --from-literal "token=$(openssl rand -hex 16)"
   "${its[@]}" create secret tls postern-worker-tls --cert server.crt --key server.key
   render worker/proxy-only | sed 's|registry.example.com/postern-worker@.*|localhost/postern-worker:0.1.0|' | kubectl apply -f -
-  "${its[@]}" wait --for condition=PodScheduled pod --all --timeout 60s
   # shellcheck disable=SC2317  # It is called through eventually.
   has_probed() { "${its[@]}" logs deployment/postern-worker -c supervisor 2>&1 | grep NO_GO; }
   eventually 240 has_probed

@@ -72,8 +72,9 @@ TEST_CASE_FIXTURE(Signers, "a budget holds across connections, for its run alone
   Peer first_end = origin.accept();
   first_end.read(600);
   Peer second = proxy.tunnel("scripted.test:443", grant);
+  Peer second_end = origin.accept();
   second.send(std::string(600, 'x'));
-  CHECK(origin.accept().read_rest() == "<reset>");
+  CHECK(second_end.read_rest() == "<reset>");
   CHECK(proxy.get("example.test", grant) == "403 over_budget");
   CHECK(proxy.get("example.test", showing(sign("new", {"--budget", "1000"}))) == "200");
 }

@@ -104,6 +104,26 @@ TEST_CASE("by default one client may hold 8,192 connections, if descriptors allo
   CHECK(proxy.get("example.test") == "200");
 }
 
+TEST_CASE("tunnels can take nearly all the descriptors there are") {
+  raise_descriptor_limit();
+  const Running proxy{{"/usr/bin/prlimit", "--nofile=2000", postern_program(), "proxy", "--listen", "127.0.0.1:0",
+                       "--threads", "2", "--allow", "scripted.test:8443", "--audit", "/dev/null"}};
+  const Endpoint address = announced_endpoint(proxy, "listening on ");
+  const Origin origin{8443};
+  std::vector<std::pair<Peer, Peer>> tunnels;
+  for (;;) {
+    Peer client = connect_from(Address::v4(0x7f000001 + static_cast<uint32_t>(tunnels.size())).text(), address);
+    client.send("CONNECT scripted.test:8443 HTTP/1.0\r\n\r\n");
+    if (const std::string verdict = verdict_of(client.read_head()); verdict != "200") {
+      CHECK(verdict == "503 overloaded");
+      break;
+    }
+    tunnels.emplace_back(std::move(client), origin.accept());
+  }
+  CHECK(tunnels.size() > 800);
+  for (auto& [client, server] : tunnels) check_joined(client, server);
+}
+
 TEST_CASE("upload and download budgets") {
   for (const std::string flag : {"--upload-budget", "--download-budget"}) {
     const Proxy proxy{"*", {flag, "1K"}};

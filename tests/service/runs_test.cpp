@@ -1,6 +1,7 @@
 #include <unistd.h>
 
 #include <csignal>
+#include <thread>
 
 #include "tests/service/service.hpp"
 
@@ -205,24 +206,50 @@ TEST_CASE("many runs at once all get their own answer") {
     CHECK(callers[i].read_message() == Has{R"("stdout":")" + std::to_string(i) + "\\n\""});
 }
 
+namespace {
+
+size_t sandboxes_of(Service& service) {
+  const std::string supervisor = std::to_string(service.supervisor().process().pid());
+  return lines_of(shell("grep -ls '(bwrap) . " + supervisor + " ' /proc/[0-9]*/stat || true").out).size();
+}
+
+}  // namespace
+
+TEST_CASE("a sandbox that was built ahead shows its own workspace only, as that is now") {
+  Service service;
+  const auto run_in = [&](const std::string& workspace, const std::string& text) {
+    const std::string result = service.run(script(text) + R"(, "workspace": ")" + workspace + '"');
+    std::this_thread::sleep_for(200ms);  // For the next to be built.
+    return field(result, "/stdout");
+  };
+  CHECK(run_in("one", "touch first; ls") == "first\n");
+  CHECK(eventually([&] { return sandboxes_of(service) == 1; }));
+  CHECK(run_in("two", "ls") == "");
+  CHECK(field(service.run(script("ls")), "/stdout") == "");
+  CHECK(service.call("PUT", "/v1/workspaces/one/files/second").status == 200);
+  CHECK(run_in("one", "ls") == "first\nsecond\n");
+  CHECK(eventually([&] { return sandboxes_of(service) == 0; }));
+  CHECK(run_in("one", "ls") == "first\nsecond\n");
+  CHECK(eventually([&] { return sandboxes_of(service) == 1; }));
+  CHECK(service.call("DELETE", "/v1/workspaces/one").status == 200);
+  CHECK(run_in("one", "touch third; ls") == "third\n");
+  CHECK(service.call("GET", "/v1/workspaces/one/files/third").status == 200);
+}
+
 TEST_CASE("a sandbox that was built ahead is used once, takes the run's own rules, and does not linger") {
   Service service;
-  const auto sandboxes = [&] {
-    const std::string supervisor = std::to_string(service.supervisor().process().pid());
-    return lines_of(shell("grep -ls '(bwrap) . " + supervisor + " ' /proc/[0-9]*/stat || true").out).size();
-  };
   const auto fetch = [&](const std::string& allowed, const std::string& more = "") {
     return service.run(script("ls /tmp; touch /tmp/mark; curl -so /dev/null -w %{http_code} one.test") +
                        R"(, "network": "proxy-only", "allow": [")" + allowed + "\"]" + more);
   };
   CHECK(field(fetch("one.test"), "/stdout") == "200");
-  CHECK(eventually([&] { return sandboxes() == 1; }));
+  CHECK(eventually([&] { return sandboxes_of(service) == 1; }));
   CHECK(field(fetch("two.test"), "/stdout") == "403");
   CHECK(field(fetch("one.test"), "/stdout") == "200");
   CHECK(field(fetch("one.test", R"(, "limits": {"diskBytes": 1048576})"), "/evidence/quota/scratch/maxBytes") ==
         "1048576");
   CHECK(field(service.run(script("true")), "/evidence/network/interfaces") == R"(["lo"])");
-  CHECK(eventually([&] { return sandboxes() == 0; }));
+  CHECK(eventually([&] { return sandboxes_of(service) == 0; }));
 }
 
 }  // namespace postern::test

@@ -3,14 +3,23 @@
 
 passed=0
 failed=0
+afterwards=
 
 # What one check leaves running must not fail the next.
-end_jobs() { { jobs -pr | xargs -r kill || true; } 2>/dev/null; }
+end_children() {
+  local - child
+  set +x
+  for child in $(pgrep --parent "$1"); do
+    end_children "$child"
+    kill "$child" 2>/dev/null || true
+  done
+}
 
-# check TITLE FUNCTION: the function's first failing command fails the check. ONLY is a pattern of titles to run.
+# check TITLE FUNCTION: the function's first failing command fails the check. It may set `afterwards` to a command.
+# ONLY is a pattern of titles to run.
 check() {
   [[ $1 =~ ${ONLY:-.} ]] || return 0
-  (trap end_jobs EXIT; set -exo pipefail; "${@:2}") >check.log 2>&1
+  (trap 'end_children "$BASHPID"; eval "$afterwards"' EXIT; set -exo pipefail; "${@:2}") >check.log 2>&1
   # shellcheck disable=SC2181  # As a condition, the subshell would ignore set -e.
   if (($? == 0)); then
     echo "PASS: $1 (at $SECONDS s)"

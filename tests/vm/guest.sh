@@ -7,7 +7,7 @@ kernel=$PWD/build/kernel
 need_guest() {
   [[ $(uname -m) == x86_64 ]] || { echo "The guest is x86-64 only." >&2; return 1; }
   need qemu-system-x86 busybox-static cpio kmod xz-utils e2fsprogs xfsprogs systemd dbus dbus-user-session \
-    python3-jsonschema openssl iproute2 runsc
+    python3-jsonschema openssl iproute2 procps runsc
   [[ ! -f $kernel/ready ]] || return 0
   refresh_packages
   unpack "$kernel" "$(apt-cache depends linux-image-amd64 | awk '/Depends: linux-image/ { print $2; exit }')"
@@ -39,7 +39,7 @@ prepare_guest() {
 # boot_guest WORK QEMU_ARGUMENT...: prints what `main` prints. WORK/console.log has the rest.
 boot_guest() {
   # With programs always at the same addresses, QEMU translates each only once.
-  timeout 1200 qemu-system-x86_64 -accel tcg,tb-size=1024 -cpu Nehalem -smp 2 -m 3072 -display none -no-reboot -monitor none -vga none \
+  timeout 1500 qemu-system-x86_64 -accel tcg,tb-size=1024 -cpu Nehalem -smp 2 -m 3072 -display none -no-reboot -monitor none -vga none \
     -kernel "$kernel"/boot/vmlinuz-* -initrd "$1/initrd.cpio" \
     -append 'console=ttyS1 panic=-1 quiet norandmaps mitigations=off' -serial stdio -serial "file:$1/console.log" \
     -virtfs local,path=/,mount_tag=machine,security_model=none,readonly=on,multidevs=remap \

@@ -8,7 +8,7 @@ namespace postern {
 namespace {
 
 // An unset shell variable must not silently turn a setting off.
-const std::string& not_empty(const std::string& text) {
+std::string not_empty(std::string text) {
   if (text.empty()) throw Error("the value is empty");
   return text;
 }

@@ -70,10 +70,12 @@ RunResult carry_out(RunOptions& options) {
   if (!lacking.empty()) say("warning: sandbox_degraded: " + join(lacking, "; "));
   if (spec.learning_allows_public_hosts)
     say("WARNING: --learn lets this run reach EVERY PUBLIC HOST. Use it only on code that you trust.");
-  return refusing_as("run_failed", [&] {
+  RunResult result = refusing_as("run_failed", [&] {
     return router ? attend_service(*sandbox, *options.serve, *router, local_endpoint(listener), signals)
                   : attend(*sandbox, spec.stdio, signals, {});
   });
+  if (ProxyProcess* proxy = backend->proxy()) proxy->dismiss();
+  return result;
 }
 
 int run_and_report(const Arguments& arguments, RunOptions options) {
