@@ -3,6 +3,7 @@
 #include <fcntl.h>
 #include <sys/file.h>
 #include <sys/stat.h>
+#include <unistd.h>
 
 #include <optional>
 
@@ -23,12 +24,14 @@ std::optional<ClaimedFolder> lock(const std::string& path) {
 
 ClaimedFolder claim_folder(const std::string& parent, std::string_view prefix, mode_t mode) {
   // Another process's sweep may take the folder before we have locked it.
-  for (int tries = 0; tries < 20; ++tries) {
+  for (int tries = 1;; ++tries) {
     const std::string path = parent + '/' + std::string(prefix) + random_id();
     checked(::mkdir(path.c_str(), mode), "create a folder in", parent);
     if (auto claimed = lock(path)) return std::move(*claimed);
+    const SystemError error{"lock a folder in " + parent, errno};
+    ::rmdir(path.c_str());
+    if (tries == 20) throw SystemError{error};
   }
-  throw_errno("lock a folder in", parent);
 }
 
 void sweep_leftovers(const std::string& parent, std::string_view prefix,

@@ -28,7 +28,12 @@ constexpr size_t spare_connections = 1024;  // Beside those of runs.
 
 Fd lock_state(const std::string& folder) {
   Fd lock = open_file(folder + "/supervisor.lock", O_RDWR | O_CREAT, 0600);
-  if (::flock(lock.get(), LOCK_EX | LOCK_NB) != 0) throw Error("another supervisor is using " + folder);
+  // A child of one that was killed has the lock too, until it has become a sandbox.
+  const Deadline give_up = Clock::now() + 3s;
+  while (::flock(lock.get(), LOCK_EX | LOCK_NB) != 0) {
+    if (Clock::now() > give_up) throw Error("another supervisor is using " + folder);
+    std::this_thread::sleep_for(10ms);
+  }
   return lock;
 }
 

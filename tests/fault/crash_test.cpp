@@ -53,7 +53,7 @@ TEST_CASE("a run or its proxy that is killed at any moment lets nothing out, and
   CHECK(sandboxed({"--allow", "example.test:8080"}, "curl -s example.test:8080").out ==
         "hello from example.test:8080\n");
   CHECK(network().arrivals("tcp 203.0.113.10:8080") == strays + 1);
-  CHECK(eventually([] { return count_run_cgroups() == 0; }));
+  CHECK(runs_clear_all_cgroups());
 }
 
 TEST_CASE("a supervisor or worker that is killed at any moment loses no stored file, and runs no id twice") {

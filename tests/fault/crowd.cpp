@@ -54,11 +54,16 @@ std::vector<pid_t> children_of(pid_t process) {
 }
 
 size_t count_run_cgroups() {
+  static const CgroupHome home = find_cgroup_home();  // Once, since that also clears what is left over.
   size_t count = 0;
-  for (const auto& entry : find_cgroup_home().folders) {
+  for (const auto& entry : home.folders) {
     for (const std::string& name : list_folder(entry.second)) count += name.starts_with("postern-run-") ? 1 : 0;
   }
   return count;
+}
+
+bool runs_clear_all_cgroups() {
+  return eventually([] { return sandboxed({}, "true").status == 0 && count_run_cgroups() == 0; });
 }
 
 Squeeze::Squeeze(pid_t process, __rlimit_resource resource, rlim_t limit) : process_(process), resource_(resource) {

@@ -43,8 +43,8 @@ size_t kibibytes_of(pid_t process, const std::string& kind = "RssAnon");
 
 std::vector<pid_t> children_of(pid_t process);
 
-// After the sweep that every start of Postern makes.
 size_t count_run_cgroups();
+bool runs_clear_all_cgroups();  // Every start of Postern clears what is left over.
 
 // Lowers a soft limit of a process for as long as this lives.
 class Squeeze {

@@ -100,7 +100,7 @@ TEST_CASE("whichever system call of the set-up fails, no workload starts with a 
           " left its protections as they were");
   CHECK(refused > 50);
   CHECK(run_with_fault(run, std::nullopt).ran.out == sound.ran.out);
-  CHECK(eventually([] { return count_run_cgroups() == 0; }));
+  CHECK(runs_clear_all_cgroups());
 }
 
 }  // namespace postern::test

@@ -108,6 +108,7 @@ TEST_CASE("a proxy without descriptors or pipes serves what it has, and then the
 }
 
 TEST_CASE("a supervisor or worker that runs out of descriptors at any step says so, and recovers") {
+  REQUIRE(runs_clear_all_cgroups());
   Service service{{"--spares", "0"}};
   const std::string job = script("cat /sandbox/canary; curl -s example.test") +
                           R"(, "network": "proxy-only", "allow": ["example.test"])";
@@ -135,6 +136,7 @@ TEST_CASE("a supervisor or worker that runs out of descriptors at any step says 
     CHECK(refusals > 0);
     CHECK(field(service.run(job), "/stdout") == sound);
   }
+  CHECK(eventually([] { return count_run_cgroups() == 0; }));
 }
 
 // A sanitizer's allocator would end the process.

@@ -1,9 +1,11 @@
 
 #include <thread>
 
+#include <csignal>
 #include "base/privilege.hpp"
 #include "runner/supervisor/job.hpp"
 #include "runner/supervisor/socket.hpp"
+
 #include "tests/service/service.hpp"
 
 namespace postern::test {
@@ -121,6 +123,16 @@ TEST_CASE("the worker smoke fails on an ineligible host, or writes an artifact t
   CHECK(field(gate.read("artifact"), "/status") == "NO_GO");
   CHECK(schema_errors("smoke", gate.read("artifact")) == "");
   CHECK(run_postern({"gate", "status", "--gate", gate.path()}).out == Has{"the check W0 was not passed"});
+}
+
+TEST_CASE("a supervisor waits for what a killed one had just forked to let go of the state folder") {
+  Service service;
+  service.supervisor().process().signal(SIGKILL);
+  service.supervisor().finish();
+  Running child{{"flock", service.folder() / "state/supervisor.lock", "sh", "-c", "echo held; sleep 1"}};
+  child.await_out("held");
+  service.start_supervisor();
+  CHECK(field(service.run(script("true")), "/exitCode") == "0");
 }
 
 }  // namespace postern::test

@@ -31,8 +31,9 @@ Running::Running(const Strings& command, const Strings& variables) {
   Strings plain{"PATH=" + parent_of(postern_program()) + ":/usr/bin:/bin:/usr/sbin:/sbin",
                 "HOME=" + network().folder(), "LANG=C.UTF-8", "SANDBOX_RUNTIME=" + variable("SANDBOX_RUNTIME")};
   if (const std::string reports = variable("POSTERN_REPORTS"); !reports.empty()) {
+    // With short stacks there are few to store, and so a fork seldom finds that store locked.
     for (const char* name : {"ASAN", "UBSAN", "TSAN"})
-      plain.push_back(name + "_OPTIONS=log_path="s + reports + '/' + name);
+      plain.push_back(name + "_OPTIONS=malloc_context_size=3:log_path="s + reports + '/' + name);
   }
   const auto end_with_us = [] { ::prctl(PR_SET_PDEATHSIG, SIGKILL); };
   child_ = spawn({Strings{"/usr/bin/env"} + variables + command,
