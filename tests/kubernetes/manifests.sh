@@ -78,12 +78,12 @@ job_and_preview() {
   local name=0123456789abcdef0123456789abcdef router
   ours create configmap postern-prove --from-literal "PROXY=$(proxy_address):3128" --from-literal LISTED=shared.example.test:80 \
     --from-literal UNLISTED=unlisted.example.test:80 --from-literal DIRECT=203.0.113.10:8080 --from-literal METADATA=169.254.169.254:80
-  without_gvisor prove-job.yaml | sed 's/backoffLimit: 0/backoffLimit: 2/' | kubectl create -f -
+  without_gvisor prove-job.yaml | kubectl create -f -
   without_gvisor preview-pod.yaml | sed "s/set-a-random-name/$name/; s/PROXY_ADDRESS/$(proxy_address)/
     s|image: localhost/workload|&:1\n      args: [sh, -c, 'cd /tmp; echo previewed >index.html; exec httpd -f -p 8080']|" |
     kubectl create -f -
   ours wait --for condition=Complete job/postern-prove --timeout 300s
-  ours logs --selector job-name=postern-prove | grep -x '5 passed, 0 failed'
+  ours logs job/postern-prove | grep -x '5 passed, 0 failed'
   router=$(ours get pod -l postern-role=router -o 'jsonpath={.items[0].status.podIP}')
   eventually 90 curl -sf -m 15 "$router:8081/$name/" -o page  # PP5
   grep -x previewed page
