@@ -74,9 +74,10 @@ bool is_quiet(Descriptor& socket);
 
 // Accepted sockets inherit both from their listener.
 void send_without_delay(int socket);
+void send_keep_alive_probes(int socket);
+
 // Before connecting. It saves a packet, but the server hears of a caller that stays silent 200 ms later.
 void end_handshake_with_first_bytes(int socket);
-void send_keep_alive_probes(int socket);
 
 struct HeadRead {
   enum class Status { ok, closed, too_large, malformed };

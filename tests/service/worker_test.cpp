@@ -2,10 +2,10 @@
 #include <thread>
 
 #include <csignal>
+
 #include "base/privilege.hpp"
 #include "runner/supervisor/job.hpp"
 #include "runner/supervisor/socket.hpp"
-
 #include "tests/service/service.hpp"
 
 namespace postern::test {
