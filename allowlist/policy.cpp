@@ -38,7 +38,8 @@ Verdict match_all(const Policy& policy, const Target& target, Verdict& most) {
   if (*policy.ceiling == nullptr) return {Reason::allowlist_error};
   most = match_one(policy, **policy.ceiling, target);
   const bool is_over = most.reason == Reason::excepted || (strongest.allowed() && !most.allowed());
-  return is_over ? most : std::move(strongest);
+  if (!is_over) return strongest;
+  return {most.reason, most.location, most.rule, false, std::move(strongest.request_rules)};
 }
 
 RequestVerdict judge_under(const Policy& policy, const Verdict& on_host, const Verdict& most,
@@ -52,6 +53,18 @@ RequestVerdict judge_under(const Policy& policy, const Verdict& on_host, const V
   if (!judged.verdict.allowed() || !policy.ceiling) return judged;
   RequestVerdict by_ceiling = judge_request(most, request);
   return by_ceiling.verdict.allowed() ? std::move(judged) : std::move(by_ceiling);
+}
+
+// What the exceptions about requests to an address say of a request to a name that resolves there.
+RequestVerdict judge_by_address(const Verdict& as_address, const Verdict& most, const RequestSummary* request) {
+  Verdict open{Reason::listed};
+  for (const Verdict* verdict : {&as_address, &most})
+    std::ranges::copy_if(verdict->request_rules, std::back_inserter(open.request_rules), &RequestRule::exception);
+  if (open.request_rules.empty()) return {open};
+  if (request != nullptr) return judge_request(open, *request);
+  const RequestRule& rule = *open.request_rules.front();
+  return {{Reason::not_inspectable, rule.location, rule.text},
+          "an exception about requests covers its address, so write that exception for the name too"};
 }
 
 }  // namespace
@@ -83,13 +96,15 @@ Decision Policy::decide(const Target& target, const RequestSummary* request) con
   return {std::move(judged.verdict), std::move(admitted), needs_inspection};
 }
 
-VettedAnswers Policy::vet(const Admitted& admitted, std::span<const Address> answers) const {
+VettedAnswers Policy::vet(const Admitted& admitted, std::span<const Address> answers,
+                          const RequestSummary* request) const {
   const Target& target = admitted.target();
   VettedAnswers result;
-  const auto drop = [&](const Address& answer, Verdict why) {
+  const auto drop = [&](const Address& answer, Verdict why, std::string_view problem = {}) {
     if (result.refused && why.reason != Reason::ssrf_floor) return;  // The gravest is reported.
     result.refusal = std::move(why);
     result.refused = answer;
+    result.problem = problem;
   };
   for (const Address& answer : answers) {
     const auto vetted = tiers.vet({answer, target.port}, target.host.name());
@@ -103,6 +118,9 @@ VettedAnswers Policy::vet(const Admitted& admitted, std::span<const Address> ans
       drop(answer, std::move(as_address));
     } else if (admitted.only_learned_ && tiers.is_private(answer)) {
       drop(answer, {Reason::private_address});
+    } else if (RequestVerdict judged = judge_by_address(as_address, most, request);
+               !judged.verdict.allowed() && !target.host.address()) {  // An address is judged by decide().
+      drop(answer, std::move(judged.verdict), judged.problem);
     } else {
       result.usable.push_back(std::get<Vetted>(vetted));
     }

@@ -39,6 +39,7 @@ struct VettedAnswers {
   // If none is usable: why, and the answer that this is about.
   Verdict refusal;
   std::optional<Address> refused;
+  std::string_view problem{};
 };
 
 // What a slow list has said of a target, so that it is asked only once, and away from the I/O thread.
@@ -63,8 +64,10 @@ struct Policy {
   // request to it could be.
   [[nodiscard]] Decision decide(const Target& target, const RequestSummary* request = nullptr) const;
 
-  // The second step, on what the name resolved to. Denied answers are dropped.
-  [[nodiscard]] VettedAnswers vet(const Admitted& admitted, std::span<const Address> answers) const;
+  // The second step, on what the name resolved to. Denied answers are dropped. Without `request`, so is an
+  // answer that an exception about requests covers, since that could not be enforced.
+  [[nodiscard]] VettedAnswers vet(const Admitted& admitted, std::span<const Address> answers,
+                                  const RequestSummary* request = nullptr) const;
 
   // A target that did not parse is bad_target, or ssrf_floor if it is such an address in disguise.
   [[nodiscard]] Verdict refuse(const BadTarget& bad) const;

@@ -30,6 +30,8 @@ auto ready_for(Socket& socket, Socket::wait_type wanted) {
   return asio::async_initiate<const asio::deferred_t&, void()>(start, asio::deferred);
 }
 
+Awaitable<Io> ending_in(Io outcome) { co_return outcome; }
+
 void set_linger(Socket& socket, bool resets) {
   // Not with set_option, after which Asio would undo it in the socket's destructor.
   const ::linger setting{resets ? 1 : 0, 0};
@@ -76,7 +78,8 @@ Awaitable<bool> Stream::await_input() {
 
 Awaitable<Io> Stream::fill() {
   buffer_.erase(0, std::exchange(used_, 0));
-  return layer_ && is_usable() ? layer_->read(buffer_) : read_socket(buffer_);
+  if (!layer_) return read_socket(buffer_);
+  return is_usable() ? layer_->read(buffer_) : ending_in(Io::failed);
 }
 
 // It waits first and reads then, so that all of a thread's streams can share one buffer. That also gives a peer
@@ -141,7 +144,9 @@ std::string Stream::take_buffered() {
 void Stream::put_back(std::string_view bytes) { buffer_.replace(0, std::exchange(used_, 0), bytes); }
 
 Awaitable<Io> Stream::write(std::string_view bytes) {
-  return layer_ && is_usable() && !bytes.empty() ? layer_->write(bytes) : write_socket(bytes);
+  if (!layer_) return write_socket(bytes);
+  if (bytes.empty()) return ending_in(Io::ok);
+  return is_usable() ? layer_->write(bytes) : ending_in(Io::failed);
 }
 
 std::string_view Stream::write_at_once(std::string_view bytes) {

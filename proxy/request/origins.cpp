@@ -42,7 +42,8 @@ std::shared_ptr<MessageStream> Origins::reuse(Session& session, const Admitted& 
     OriginConnection& connection = *entry->connection;
     const bool is_usable =
         connection.takes_requests() &&
-        (!entry->address || !session.policy().vet(admitted, {&*entry->address, 1}).usable.empty());
+        (!entry->address ||
+         !session.policy().vet(admitted, {&*entry->address, 1}, session.summary()).usable.empty());
     if (!is_usable) {
       entries_.erase(place);
       continue;

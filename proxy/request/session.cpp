@@ -17,7 +17,7 @@ Verdict judge_again(const Policy& policy, AuditRecord& record, const RequestSumm
   // What is already being relayed unread can no longer be judged.
   if (decision.needs_inspection && !record.is_inspected) return {Reason::request_not_listed};
   if (record.address) {
-    const VettedAnswers vetted = policy.vet(*decision.admitted, {&*record.address, 1});
+    const VettedAnswers vetted = policy.vet(*decision.admitted, {&*record.address, 1}, request);
     if (vetted.usable.empty()) return vetted.refusal;
   }
   if (!record.server_name) return decision.verdict;

@@ -137,12 +137,12 @@ Awaitable<Opened> open_vetted_through_parent(Session& session, std::vector<Vette
 Ending vet_answers(Session& session, const Admitted& admitted, const Resolved& resolved,
                    std::vector<Vetted>& usable) {
   if (resolved.addresses.empty()) return {resolved.failure, resolved.problem};
-  VettedAnswers vetted = session.policy().vet(admitted, resolved.addresses);
+  VettedAnswers vetted = session.policy().vet(admitted, resolved.addresses, session.summary());
   usable = std::move(vetted.usable);
   if (!usable.empty()) return {};
   session.record().address = vetted.refused;
   if (!vetted.refusal.location.empty()) session.record().rule = vetted.refusal.location;
-  return {vetted.refusal.reason};
+  return {vetted.refusal.reason, std::string(vetted.problem)};
 }
 
 }  // namespace

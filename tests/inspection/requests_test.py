@@ -22,6 +22,19 @@ class Requests(Case):
                          [("GET", "allow", ":1", True, False), ("POST", "deny", None, True, False), ("POST", "allow", ":2", True, False),
                           ("GET", "deny", ":3", True, False), ("HEAD", "allow", ":1", True, False)])
 
+    def test_an_exception_for_an_address_covers_the_names_that_resolve_there(self):
+        address = socket.gethostbyname(HOST)
+        client = self.proxy(f"ANY {HOST}", f"!POST {address}:443/admin/**").client()
+        self.assertEqual([client.ask(line) for line in ("POST /a", "POST /admin/x", "GET /admin/x")], ["200", "403 excepted", "200"])
+        self.assert_seen("POST /a", "GET /admin/x")
+
+    def test_such_an_exception_refuses_a_name_that_is_not_inspected(self):
+        address = socket.gethostbyname(HOST)
+        for excepted, answer in ((address, "403 not_inspectable"), ("10.0.0.0/8", "200")):
+            client = Client(self.proxy(HOST, f"!POST {excepted}").connect())
+            self.assertEqual(client.ask(f"POST http://{HOST}/"), answer)
+        self.assert_seen("POST /")
+
     def test_a_record_has_the_path_only_if_asked_and_never_the_query(self):
         proxy = self.proxy(f"GET {HOST}", flags=["--audit-paths"])
         proxy.client().ask('GET /a"b?token=hidden')

@@ -49,6 +49,7 @@ class Checker {
     if (!decision.admitted) return explain_refusal(target, decision.verdict);
     const std::optional<Url> url = split_url(text);
     const char* remark = decision.needs_inspection ? "; each request is inspected" : "";
+    std::optional<RequestSummary> judged;
     if (decision.needs_inspection && (url || !asked_.method.empty())) {
       const std::string_view path = url ? url->path : "";
       MessageHead head{asked_.method.empty() ? "GET" : asked_.method,
@@ -64,6 +65,7 @@ class Checker {
         return explain_refusal(target, decision.verdict, {}, decision.ref.empty() ? decision.problem : decision.ref,
                                rule_for(target, request, settings_.lists.default_ports, decision.ref));
       }
+      judged = std::move(request);
     }
     Explained allowed{decision.verdict, printable(decision.verdict.rule) + remark};
     if (!asked_.resolve) return allowed;
@@ -72,8 +74,9 @@ class Checker {
     if (resolved.addresses.empty())
       return {{resolved.failure, decision.verdict.location},
               "listed, but it does not resolve: " + resolved.problem};
-    const VettedAnswers vetted = policy_.vet(*decision.admitted, resolved.addresses);
-    if (vetted.usable.empty()) return explain_refusal(target, vetted.refusal, vetted.refused);
+    if (decision.needs_inspection && !judged) judged = {{"GET"}, "/"};
+    const VettedAnswers vetted = policy_.vet(*decision.admitted, resolved.addresses, judged ? &*judged : nullptr);
+    if (vetted.usable.empty()) return explain_refusal(target, vetted.refusal, vetted.refused, vetted.problem);
     allowed.explanation += "; dials";
     for (const Vetted& upstream : vetted.usable) allowed.explanation += ' ' + upstream.endpoint().address.text();
     return allowed;
