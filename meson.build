@@ -88,7 +88,7 @@ subdir('selftest')
 subdir('tools')
 
 postern = executable('postern', main_source,
-  cpp_args: '-DPOSTERN_VERSION="@0@"'.format(meson.project_version()),
+  cpp_args: version_define,
   dependencies: cli,
   install: true)
 

@@ -6,6 +6,8 @@
 
 // The EVP interface would load OpenSSL's providers, which takes longer than starting the sandbox.
 #define OPENSSL_SUPPRESS_DEPRECATED
+#include <openssl/crypto.h>
+#include <openssl/hmac.h>
 #include <openssl/md5.h>
 #include <openssl/sha.h>
 
@@ -41,6 +43,18 @@ std::string sha256(std::string_view bytes) {
   Digest digest;
   digest.add(bytes);
   return digest.finish();
+}
+
+std::string hmac_sha256(std::string_view key, std::string_view bytes) {
+  std::array<unsigned char, SHA256_DIGEST_LENGTH> mac{};
+  if (HMAC(EVP_sha256(), key.data(), static_cast<int>(key.size()),
+           reinterpret_cast<const unsigned char*>(bytes.data()), bytes.size(), mac.data(), nullptr) == nullptr)
+    throw Error("cannot compute an HMAC");
+  return fmt::format("{:02x}", fmt::join(mac, ""));
+}
+
+bool is_same_secret(std::string_view given, std::string_view expected) {
+  return CRYPTO_memcmp(sha256(given).data(), sha256(expected).data(), size_t{2} * SHA256_DIGEST_LENGTH) == 0;
 }
 
 std::string md5(std::string_view bytes) {

@@ -8,6 +8,12 @@ namespace postern {
 // In lower-case hexadecimal, as sha256sum prints it.
 std::string sha256(std::string_view bytes);
 
+// HMAC-SHA-256, likewise.
+std::string hmac_sha256(std::string_view key, std::string_view bytes);
+
+// In constant time, in which not even the lengths show.
+bool is_same_secret(std::string_view given, std::string_view expected);
+
 // Only to compare a file with what dpkg has recorded.
 std::string md5(std::string_view bytes);
 

@@ -5,6 +5,7 @@
 
 #include <algorithm>
 #include <array>
+#include <bit>
 #include <boost/endian/conversion.hpp>
 #include <cstdint>
 #include <cstring>
@@ -162,6 +163,15 @@ std::string quote(std::string_view text) { return '"' + printable(text) + '"'; }
 
 size_t valid_utf8_prefix(std::string_view text) {
   return utf8::find_invalid(text.begin(), text.end()) - text.begin();
+}
+
+std::string_view without_split_character(std::string_view bytes) {
+  for (size_t back = 1; back <= std::min<size_t>(3, bytes.size()); ++back) {
+    const auto length =
+        static_cast<size_t>(std::countl_one(static_cast<unsigned char>(bytes[bytes.size() - back])));
+    if (length != 1) return length > back && length <= 4 ? bytes.substr(0, bytes.size() - back) : bytes;
+  }
+  return bytes;
 }
 
 std::string random_id() {

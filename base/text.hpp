@@ -48,6 +48,9 @@ std::string quote(std::string_view text);
 // How much of the start of `text` is whole, valid UTF-8.
 size_t valid_utf8_prefix(std::string_view text);
 
+// `bytes` without the unfinished UTF-8 character that a read may have left at its end.
+std::string_view without_split_character(std::string_view bytes);
+
 // A URL's %XX as bytes. Any other "%" stays.
 std::string percent_decoded(std::string_view text);
 

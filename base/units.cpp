@@ -1,5 +1,6 @@
 #include "base/units.hpp"
 
+#include <fmt/chrono.h>
 #include <charconv>
 #include <initializer_list>
 #include <optional>
@@ -57,6 +58,11 @@ uint64_t parse_count(std::string_view text, uint64_t most) {
     throw Error(quote(text) + " is not a whole number from 1 to " + std::to_string(most));
   }
   return *count;
+}
+
+std::string utc_time(std::chrono::system_clock::time_point time) {
+  const auto milliseconds = std::chrono::floor<std::chrono::milliseconds>(time.time_since_epoch()).count();
+  return fmt::format("{:%FT%T}.{:03}Z", fmt::gmtime(milliseconds / 1000), milliseconds % 1000);
 }
 
 }  // namespace postern

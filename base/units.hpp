@@ -2,6 +2,7 @@
 
 #include <chrono>
 #include <cstdint>
+#include <string>
 #include <string_view>
 
 namespace postern {
@@ -16,5 +17,8 @@ std::chrono::milliseconds parse_duration(std::string_view text);
 
 // A whole number from 1 to `most`.
 uint64_t parse_count(std::string_view text, uint64_t most);
+
+// As in RFC 3339, to the millisecond.
+std::string utc_time(std::chrono::system_clock::time_point time);
 
 }  // namespace postern

@@ -3,6 +3,8 @@ subdir('gate')
 subdir('preview')
 subdir('protocol')
 subdir('supervisor')
+subdir('api')
+subdir('e2b')
 subdir('worker')
 
 service = declare_dependency(

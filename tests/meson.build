@@ -42,8 +42,8 @@ with_asan = {'build_by_default': false, 'override_options': ['optimization=0', '
   'cpp_args': ['-U_FORTIFY_SOURCE', '-fsanitize=address', '-g1']}
 sanitized = static_library('sanitized', base_core, base_sources, deny_sources, allowlist_sources, shipped_presets,
   net_sources, proxy_sources, proxy_light_sources, proxy_seccomp_paths, protocol_sources,
-  files('../service/preview/route.cpp', '../service/worker/request.cpp', '../service/worker/result.cpp',
-    '../service/worker/result_text.cpp', '../service/worker/schema.cpp', '../runner/container/kubernetes/yaml.cpp'),
+  files('../service/preview/route.cpp', '../service/api/request.cpp', '../service/api/result.cpp',
+    '../service/api/result_text.cpp', '../service/api/schema.cpp', '../runner/container/kubernetes/yaml.cpp'),
   cpp_pch: '../tools/precompiled/asio.h', dependencies: [base, asio, re2], kwargs: with_asan)
 foreach name, program : {'postern-asan': postern, 'unit-tests-asan': unit_tests}
   executable(name, objects: program.extract_all_objects(recursive: false), link_whole: sanitized,
@@ -57,7 +57,8 @@ sealed_suites = {
     'tunnel'],
   'runner': ['egress', 'gateway', 'gvisor', 'host_port', 'outcome', 'processes', 'programs', 'repository', 'shares', 'system_calls',
     'terminal', 'toolchains', 'transparent'],
-  'service': ['archive_files', 'browser', 'files', 'pattern', 'preview', 'results', 'runs', 'upgrade', 'worker'],
+  'service': ['archive_files', 'browser', 'files', 'output', 'pattern', 'preview', 'results', 'runs', 'sessions',
+    'upgrade', 'worker'],
 }
 helpers = {'fault': ['fault/crowd.cpp', 'fault/injector.cpp', 'service/service.cpp'], 'project': ['project/desk.cpp'],
   'service': ['service/service.cpp']}

@@ -40,6 +40,9 @@ class Exchange {
   Awaitable<void> write_body(std::string_view bytes);
   Awaitable<void> end_response();
 
+  // For a handler that has answered with 101 by itself.
+  void note_upgrade() { status_ = 101; }
+
   // Makes this request the connection's last.
   void close_afterwards() { is_last_ = true; }
 

@@ -33,6 +33,7 @@ class Transport {
   void go_beneath(Layer& layer) {
     layer_ = &layer;
     handshake_bytes_.clear();
+    unread_ += stream_.take_buffered();
   }
   const std::string& handshake_bytes() const { return handshake_bytes_; }
 
@@ -109,6 +110,18 @@ class WebSocketLayer final : public Layer {
     co_return !std::get<0>(outcome);
   }
 
+  Awaitable<bool> accept(const Head& head, size_t max_bytes) {
+    is_server_ = true;
+    socket_.text(true);
+    socket_.read_message_max(max_bytes);
+    beast::websocket::request_type request{beast::http::verb::get, "/", 11};
+    request.set(beast::http::field::host, "-");
+    for (const char* name : {"connection", "upgrade", "sec-websocket-key", "sec-websocket-version"})
+      request.set(name, head.find(name).value_or(""));
+    const auto outcome = co_await socket_.async_accept(request, with_error_code);
+    co_return !std::get<0>(outcome);
+  }
+
   Awaitable<Io> read(std::string& into) override {
     beast::flat_buffer message;
     while (message.size() == 0) {
@@ -125,11 +138,15 @@ class WebSocketLayer final : public Layer {
     co_return std::get<0>(outcome) ? Io::failed : Io::ok;
   }
 
-  // A WebSocket cannot end one direction alone.
-  Awaitable<void> end_sending() override { co_return; }
+  // A WebSocket cannot end one direction alone. A client still expects an answer, but a server has said all.
+  Awaitable<void> end_sending() override {
+    if (is_server_ && socket_.is_open())
+      co_await socket_.async_close(beast::websocket::close_code::normal, with_error_code);
+  }
 
  private:
   beast::websocket::stream<Transport, false> socket_;  // Without compression.
+  bool is_server_ = false;
 };
 
 }  // namespace
@@ -143,6 +160,20 @@ Awaitable<bool> open_websocket(Stream& stream, std::string host, std::string tar
   } else {
     stream.put_back(layer->transport().handshake_bytes());
   }
+  co_return is_open;
+}
+
+bool asks_for_websocket(const Head& request) {
+  return request.asks_to_upgrade() && equal_ignoring_case(request.find("upgrade").value_or(""), "websocket") &&
+         request.find("sec-websocket-version") == "13" &&
+         request.find("sec-websocket-key").value_or("").size() == 24;
+}
+
+Awaitable<bool> accept_websocket(Stream& stream, const Head& request, size_t max_bytes) {
+  auto layer = std::make_unique<WebSocketLayer>(stream);
+  const bool is_open = co_await layer->accept(request, max_bytes);
+  layer->transport().go_beneath(*layer);
+  stream.add_layer(std::move(layer));
   co_return is_open;
 }
 

@@ -2,6 +2,7 @@
 
 #include <string>
 
+#include "net/http/head.hpp"
 #include "net/io/stream.hpp"
 
 namespace postern {
@@ -12,5 +13,11 @@ namespace postern {
 // write() sends one binary message. Otherwise this gives false, and the server's response is left to be read from
 // the stream.
 Awaitable<bool> open_websocket(Stream& stream, std::string host, std::string target, std::string fields);
+
+bool asks_for_websocket(const Head& request);
+
+// The server's side of that, for such a request. Each write() then sends one text message, and end_sending() closes
+// the WebSocket. A message of more than `max_bytes` fails the stream.
+Awaitable<bool> accept_websocket(Stream& stream, const Head& request, size_t max_bytes);
 
 }  // namespace postern

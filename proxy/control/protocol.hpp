@@ -76,6 +76,11 @@ struct Activity {
   std::vector<Question> questions;
 };
 
+// The answer is the run's Traffic so far.
+struct GetTraffic {
+  std::string run;
+};
+
 struct ServeConnection {
   std::string run;
   Fd connection;
@@ -112,7 +117,7 @@ struct FindScope {
 struct ProxyRequest {
   uint64_t number = 0;
   std::variant<AttachRun, ChangeRules, ChangeSharedRules, Observe, ServeConnection, DetachRun, SetCeiling, VetRules,
-               FindRoutes, FindScope>
+               FindRoutes, FindScope, GetTraffic>
       content;
 };
 

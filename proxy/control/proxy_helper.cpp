@@ -169,6 +169,10 @@ class ControlServer {
     co_return activity;
   }
 
+  Awaitable<Content> carry_out(GetTraffic request) {
+    co_return runs_.at(request.run)->caller().link->traffic.traffic();
+  }
+
   Awaitable<Content> carry_out(ServeConnection request) {
     proxy_.accept(std::move(request.connection), runs_.at(request.run)->caller(), proxy_port_ingress());
     co_return Done{};
@@ -273,7 +277,7 @@ int run_proxy_helper(const Channel& parent) {
     drop_helper_privilege(proxy_user_under_root);
     auto configuration = expect<Configure>(next_setup_message(parent));
     ProxySettings& settings = configuration.settings;
-    const Confinement confinement = confine_proxy(settings, {});
+    const Confinement confinement = confine_proxy(settings, {.presets = settings.lists.presets_folder});
     List shared = receive_shared_list(parent, settings.lists);
     MessageLog messages;
     Proxy proxy{settings, {std::move(shared)}, {std::move(configuration.audit)}, messages};

@@ -180,6 +180,8 @@ void ProxyProcess::hand_over(const std::string& run, Fd connection) {
   inbox_->ask<Done>(ServeConnection{run, std::move(connection)});
 }
 
+Traffic ProxyProcess::traffic(const std::string& run) { return inbox_->ask<Traffic>(GetTraffic{run}); }
+
 Traffic ProxyProcess::detach(const std::string& run) { return inbox_->ask<Traffic>(DetachRun{run}); }
 
 void ProxyProcess::set_ceiling(const Allowlist* ceiling) {

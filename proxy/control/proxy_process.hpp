@@ -48,6 +48,8 @@ class ProxyProcess {
   // The run's open questions, and its events after the one numbered `last_event`.
   control::Activity observe(const std::string& run, uint64_t last_event);
 
+  Traffic traffic(const std::string& run);
+
   // Serves one connection of a run that was attached with no listener.
   void hand_over(const std::string& run, Fd connection);
 

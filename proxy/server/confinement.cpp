@@ -60,6 +60,7 @@ void restrict_files(const ProxyFiles& files, uint64_t abi) {
   readable.insert({X509_get_default_cert_area(), "/usr/share/crypto-policies"});
   if (const char* file = std::getenv("OPENSSL_CONF")) readable.insert(resolved(file));
   for (const std::string& list : files.lists) add_list(list, readable);
+  if (!files.presets.empty()) readable.insert(resolved(files.presets));
   for (const std::string& path : readable) {
     if (exists(path)) rules.grant(path, Landlock::reading);
   }

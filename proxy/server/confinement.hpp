@@ -12,6 +12,7 @@ namespace postern {
 struct ProxyFiles {
   std::vector<std::string> lists{};  // Files and folders.
   std::string log{};                 // Empty if none is reopened.
+  std::string presets{};             // A folder that may be read, with nothing above it. Empty for none.
 };
 
 // Takes from this process what a proxy has no use for: running programs, reaching other processes or Unix sockets,

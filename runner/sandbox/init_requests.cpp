@@ -1,5 +1,6 @@
 #include "runner/sandbox/init_requests.hpp"
 
+#include <poll.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -14,35 +15,45 @@ constexpr std::chrono::seconds report_timeout{30};
 
 class FurtherProcess final : public Process {
  public:
-  FurtherProcess(const StdioPlan& stdio, init::StartProcess start, const SendToInit& send_request) {
-    init::OpenStreams streams{stdio.terminal, stdio.errors_join_output};
+  FurtherProcess(const ProcessSpec& spec, init::StartProcess start, const SendToInit& send_request) {
+    init::OpenStreams streams{spec.stdio.terminal, spec.stdio.errors_join_output};
     streams_ = make_streams_outside(streams);
     auto [ours, inits] = make_socket_pair();
     channel_ = Channel{std::move(ours)};
     progress_.start(start.command.at(0));
-    send_request(init::AddProcess{std::move(streams), std::move(start), std::move(inits)});
+    const init::Request request =
+        init::AddProcess{std::move(streams), std::move(start), std::move(inits), spec.ends_descendants};
+    for (const Deadline give_up = Clock::now() + report_timeout; !send_request(request);) {
+      if (Clock::now() > give_up) throw Error("the sandbox takes no further command");
+    }
   }
 
   Streams take_streams() override { return std::move(streams_); }
-  void signal(int signal) override { static_cast<void>(channel_.send<init::Request>(init::SendSignal{signal})); }
-  void resize_terminal(const winsize& size) override {
-    static_cast<void>(channel_.send<init::Request>(init::ResizeTerminal{size}));
-  }
+  void signal(int signal) override { send(init::SendSignal{signal}); }
+  void resize_terminal(const winsize& size) override { send(init::ResizeTerminal{size}); }
+  void kill_tree() override { send(init::KillTree{}); }
   int ended_fd() const override { return channel_.fd(); }
 
   // Without a report, it has gone with the sandbox.
   std::optional<RunResult> wait(Deadline deadline) override {
     if (has_ended_) return progress_.result();
     if (!wait_readable(channel_.fd(), deadline)) return std::nullopt;
-    if (auto report = channel_.receive<init::Report>(Clock::now() + report_timeout))
-      progress_.take_exit(expect<init::Exit>(std::move(*report)));
+    std::optional<init::Report> report = channel_.receive<init::Report>(Clock::now() + report_timeout);
+    if (report) progress_.take_exit(expect<init::Exit>(std::move(*report)));
     progress_.stop_clock();
     progress_.settle(false);
+    if (!report) progress_.result().outcome = Outcome::cancelled;
     has_ended_ = true;
     return progress_.result();
   }
 
  private:
+  // It hardly waits: under gVisor, a workload can stop init from reading.
+  void send(const init::Request& request) const {
+    if (wait_for(channel_.fd(), POLLOUT, Clock::now() + std::chrono::milliseconds{100}))
+      static_cast<void>(channel_.send<init::Request>(request));
+  }
+
   Streams streams_;
   Channel channel_;
   Progress progress_;
@@ -89,7 +100,7 @@ Fd dial_through_init(uint16_t port, Deadline deadline, const SendToInit& send_re
 std::unique_ptr<Process> add_process(const ProcessSpec& spec, init::StartProcess start,
                                      const SendToInit& send_request) {
   validate(spec);
-  return std::make_unique<FurtherProcess>(spec.stdio, std::move(start), send_request);
+  return std::make_unique<FurtherProcess>(spec, std::move(start), send_request);
 }
 
 }  // namespace postern

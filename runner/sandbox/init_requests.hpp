@@ -9,8 +9,8 @@
 
 namespace postern {
 
-// Sends a request without waiting long. Any thread may call it.
-using SendToInit = std::function<void(const init::Request&)>;
+// Sends a request without waiting long. False if init has no room for it. Any thread may call it.
+using SendToInit = std::function<bool(const init::Request&)>;
 
 init::HostPorts plan_host_ports(const SandboxSpec& spec, const NetworkEvidence& network);
 

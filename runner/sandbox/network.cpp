@@ -58,6 +58,14 @@ void RunNetwork::add_routes(const std::vector<Cidr>& ranges) const {
   if (link_ && evidence_.synthetic_range) link_->add_routes(ranges);
 }
 
+std::optional<Traffic> RunNetwork::traffic_so_far() const {
+  try {
+    return proxy_ != nullptr ? proxy_->traffic(run_) : evidence_.traffic;
+  } catch (const Error&) {
+    return std::nullopt;
+  }
+}
+
 std::optional<Failure> RunNetwork::close() {
   const std::shared_ptr<RunInspection> ends_after_the_last_request = std::move(inspection_);
   try {

@@ -52,6 +52,9 @@ class RunNetwork {
   // It does nothing for a run without transparent connections.
   void add_routes(const std::vector<Cidr>& ranges) const;
 
+  // Nothing if the proxy cannot report.
+  std::optional<Traffic> traffic_so_far() const;
+
   // Ends all egress and completes the evidence. Gives a failure if the proxy cannot report.
   std::optional<Failure> close();
 

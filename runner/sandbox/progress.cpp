@@ -19,7 +19,7 @@ void Progress::start(const std::string& program) {
 }
 
 void Progress::start(const RunSpec& spec) {
-  start(spec.process.command.at(0));
+  start(spec.is_session ? "" : spec.process.command.at(0));
   network_ = spec.sandbox.network;
   result_.run_id = spec.id;
   if (spec.sandbox.limits.time) timeout_at_ = started_ + *spec.sandbox.limits.time;

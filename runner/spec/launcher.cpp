@@ -18,11 +18,21 @@ std::vector<std::string> lack_of_confinement(const std::string& name, const Conf
 }  // namespace
 
 std::optional<RunResult> Sandbox::wait(Deadline deadline) {
+  std::unique_lock lock{result_mutex_};
   while (!result_ && !has_ended()) {
+    lock.unlock();
     if (!wait_readable(attention_fd(), deadline)) return std::nullopt;
+    lock.lock();
   }
   if (!result_) result_ = finish();
   return result_;
+}
+
+Evidence Sandbox::observe() {
+  const std::lock_guard lock{result_mutex_};
+  Evidence now = evidence();
+  if (!result_) observe_use(now);
+  return now;
 }
 
 std::unique_ptr<Sandbox> Launcher::launch(const RunSpec& spec) {

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <memory>
+#include <mutex>
 #include <optional>
 
 #include "base/error_code.hpp"
@@ -33,15 +34,19 @@ class Process {
   virtual void signal(int signal) = 0;
   virtual void resize_terminal(const winsize& size) = 0;
 
+  // Kills it and all its descendants, which may have outlived it.
+  virtual void kill_tree() = 0;
+
   // Turns readable when it has ended.
   virtual int ended_fd() const = 0;
 
   // How it ended, or nothing if `deadline` came first. The evidence is the sandbox's, and is not repeated here.
+  // One that has gone with its sandbox is `cancelled`.
   virtual std::optional<RunResult> wait(Deadline deadline) = 0;
 };
 
-// A sandbox whose main process has been started. It ends when that process does. Destroying it kills every process
-// in it, and removes all that was made for it.
+// A sandbox whose main process has been started. It ends when that process does, or as a session when it is
+// signalled or cancelled. Destroying it kills every process in it, and removes all that was made for it.
 class Sandbox {
  public:
   Sandbox() = default;
@@ -55,8 +60,11 @@ class Sandbox {
   // These are the main process's.
   virtual Streams take_streams() = 0;
 
-  // What has been observed so far.
+  // What was observed at its start, or at its end.
   virtual const Evidence& evidence() const = 0;
+
+  // The evidence, with what has been used and asked for up to now. Any thread may call this.
+  Evidence observe();
 
   // A stream to a TCP port on the sandbox's loopback. Throws if nothing listens there. Any thread may call this.
   virtual Fd connect(uint16_t port) = 0;
@@ -92,6 +100,10 @@ class Sandbox {
   // Called once it has ended.
   virtual RunResult finish() = 0;
 
+  // Brings a copy of the evidence up to date.
+  virtual void observe_use(Evidence& evidence) const = 0;
+
+  std::mutex result_mutex_;
   std::optional<RunResult> result_;
 };
 

@@ -173,6 +173,8 @@ std::string_view token(Outcome outcome) {
   return tokens.at(static_cast<size_t>(outcome));
 }
 
+std::string to_json(const Evidence& evidence) { return json::serialize(describe(evidence)); }
+
 std::string to_json(const RunResult& result) {
   json::object object{{"runId", result.run_id},
                       {"outcome", token(result.outcome)},

@@ -121,5 +121,6 @@ struct RunResult {
 
 // As conf/schemas/result.schema.json describes it.
 std::string to_json(const RunResult& result);
+std::string to_json(const Evidence& evidence);
 
 }  // namespace postern

@@ -20,6 +20,14 @@ void require(bool holds, const std::string& problem) {
 
 bool has_nul(std::string_view text) { return text.find('\0') != std::string_view::npos; }
 
+void validate_environment(const ProcessSpec& process) {
+  for (const auto& [name, value] : process.environment) {
+    require(!name.empty() && name.find('=') == std::string::npos && !has_nul(name),
+            quote(name) + " is not a variable's name");
+    require(!has_nul(value), "the variable " + quote(name) + " holds a NUL byte");
+  }
+}
+
 }  // namespace
 
 uint64_t Limits::memory_or_default() const { return memory_bytes.value_or(machine_memory() / 2); }
@@ -33,7 +41,7 @@ uint64_t Limits::inodes() const { return std::max<uint64_t>(disk_or_default() / 
 void validate(const RunSpec& spec) {
   require(is_identifier(spec.id),
           quote(spec.id) + R"( is not a run id: 1 to 64 letters, digits, "-", "_" and ".")");
-  validate(spec.process);
+  spec.is_session ? validate_environment(spec.process) : validate(spec.process);
   require(spec.sandbox.shares.size() <= SandboxSpec::max_shares,
           fmt::format("more than {} paths are shared", SandboxSpec::max_shares));
   require(spec.sandbox.host_ports.size() <= SandboxSpec::max_host_ports,
@@ -54,11 +62,7 @@ void validate(const RunSpec& spec) {
 void validate(const ProcessSpec& process) {
   require(!process.command.empty(), "there is no command to run");
   require(std::ranges::none_of(process.command, has_nul), "the command holds a NUL byte");
-  for (const auto& [name, value] : process.environment) {
-    require(!name.empty() && name.find('=') == std::string::npos && !has_nul(name),
-            quote(name) + " is not a variable's name");
-    require(!has_nul(value), "the variable " + quote(name) + " holds a NUL byte");
-  }
+  validate_environment(process);
 }
 
 void validate(const Limits& limits) {

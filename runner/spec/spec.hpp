@@ -36,12 +36,12 @@ struct Limits {
   static constexpr uint64_t min_memory_bytes = uint64_t{8} << 20;
   static constexpr uint64_t min_disk_bytes = uint64_t{64} << 10;
 
-  std::optional<uint64_t> memory_bytes;
-  std::optional<uint64_t> pids;
-  std::optional<double> cpus;
-  std::optional<uint64_t> disk_bytes;
-  std::optional<uint64_t> io_bytes_per_second;
-  std::optional<std::chrono::milliseconds> time;
+  std::optional<uint64_t> memory_bytes{};
+  std::optional<uint64_t> pids{};
+  std::optional<double> cpus{};
+  std::optional<uint64_t> disk_bytes{};
+  std::optional<uint64_t> io_bytes_per_second{};
+  std::optional<std::chrono::milliseconds> time{};
 
   // With the defaults filled in.
   uint64_t memory_or_default() const;
@@ -114,6 +114,7 @@ struct SandboxSpec {
   std::string workspace;              // A host folder. Empty for a throwaway one.
   bool workspace_is_managed = false;  // Nothing on the host uses it, so it needs no guards.
   bool workspace_keeps_path = false;  // It is found at its path on the host, to which /workspace is a link.
+  std::string workspace_link;         // A further path that leads to it. An image has no room for one.
   std::string home;                   // A host folder. Empty for a throwaway one.
   std::vector<Share> shares;
   // What is written to the workspace or share with this real path goes to a copy-on-write layer, which is a host
@@ -136,7 +137,8 @@ struct ProcessSpec {
   std::vector<std::string> command;
   std::map<std::string, std::string> environment;  // On top of the sandbox's own. May hold secrets.
   StdioPlan stdio;
-  std::string folder{};  // Where it starts, if that is not the workspace.
+  std::string folder{};           // Where it starts, if that is not the workspace.
+  bool ends_descendants = false;  // For a further process: they are killed when it ends.
 };
 
 // A run is a sandbox, the rules of its network, and a main process, with which it ends.
@@ -144,6 +146,7 @@ struct RunSpec {
   std::string id;
   SandboxSpec sandbox;
   ProcessSpec process;
+  bool is_session = false;  // Then there is no main process, and `process` only has the variables for the others.
 
   std::vector<std::string> allow;  // Rules for this run alone.
   bool learning_allows_public_hosts = false;

@@ -89,6 +89,7 @@ View plan_view(const SandboxSpec& spec, const std::string& workspace, const Netw
   if (!spec.home.empty()) view.mounts.push_back({real_path(spec.home), sandbox_home, true});
   refusing_as(ErrorCode::bad_request, [&] { add_shares(view, spec, workspace); });
   add_git_settings(view, spec);
+  if (view.is_free(spec.workspace_link)) view.links.push_back({spec.workspace_link, view.workspace_path});
   std::ranges::stable_sort(view.mounts, {}, [](const View::Mount& mount) { return mount.path.size(); });
   return view;
 }

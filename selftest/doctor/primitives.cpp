@@ -100,10 +100,12 @@ std::string try_browser(const Trial& trial, const HostSettings& host) {
   spec.sandbox.limits.time = std::chrono::minutes{5};
   plan_browser(spec, host);
   const std::unique_ptr<Sandbox> sandbox = trial.launcher.launch(spec);
-  constexpr std::string_view actions =
-      R"([{"type": "navigate", "url": "http://example.test/", "timeoutMs": 180000}, {"type": "text"}])";
+  Job job{spec.id, false, Capability::browser_action};
+  job.input = R"([{"type": "navigate", "url": "http://example.test/", "timeoutMs": 180000}, {"type": "text"}])";
   Record record;
-  capture(*sandbox, sandbox->take_streams(), actions, 65536, {}, record);
+  RunInbox inbox{job};
+  OutputLog log{0};
+  capture(*sandbox, sandbox->take_streams(), {job, inbox, log, record, 65536, {}});
   require(record.output.find("hello from example.test") != std::string::npos,
           "no page was loaded: " + record.errors);
   return "Chromium loads a page through the adapter and the proxy";

@@ -11,7 +11,7 @@
 #include "base/text.hpp"
 #include "selftest/probe/commands.hpp"
 #include "selftest/smoke/worker_client.hpp"
-#include "service/worker/schema.hpp"
+#include "service/api/schema.hpp"
 
 namespace postern::smoke {
 namespace {
@@ -19,17 +19,6 @@ namespace {
 using namespace std::chrono_literals;
 
 const std::string runs = "/v1/runs";
-
-std::string shown_at(const json::value& value, std::string_view pointer) {
-  const json::value& found = value_at(value, pointer);
-  return found.is_string() ? text_at(found, "") : json::serialize(found);
-}
-
-void require_at(const json::value& value, std::string_view pointer, const std::string& expected) {
-  const std::string found = shown_at(value, pointer);
-  require(found == expected, fmt::format("{} is {}, not {}; the error is {}", pointer, printable(found),
-                                         printable(expected), printable(shown_at(value, "/error"), 600)));
-}
 
 const char* runtime_of(const Hashes& hashes) { return hashes.contains("runsc") ? "runsc" : "bubblewrap"; }
 
@@ -233,6 +222,7 @@ Profile check_worker(const WorkerUnderTest& worker, const Hashes& hashes, const 
   check(report, "W8", "hostile code is held", [&] { return checks.hostile_subset(); });
   check(report, "W9", "the programs in use are these", [&] { return checks.binding(); });
   check(report, "W10", "a workspace is deleted", [&] { return checks.removal(); });
+  check_sessions(worker, report);
   return checks.profile();
 }
 

@@ -18,6 +18,8 @@ struct WorkerUnderTest {
 // Returns the profile that the worker reports.
 Profile check_worker(const WorkerUnderTest& worker, const Hashes& hashes, const Report& report);
 
+void check_sessions(const WorkerUnderTest& worker, const Report& report);
+
 // Checks the worker at SANDBOX_WORKER_URL, or else starts one on the sealed network. Returns its profile.
 Profile run_worker_group(const HostSettings& host, const CgroupsAndQuotas& cgroups_and_quotas,
                          const HostProbes& probes, const Report& report);

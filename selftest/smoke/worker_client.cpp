@@ -6,9 +6,11 @@
 #include <boost/json/serialize.hpp>
 
 #include "base/error.hpp"
+#include "base/json.hpp"
 #include "base/text.hpp"
 #include "net/http/client.hpp"
 #include "net/sockets/connect.hpp"
+#include "selftest/smoke/harness.hpp"
 
 namespace postern::smoke {
 namespace {
@@ -50,6 +52,17 @@ boost::json::value WorkerClient::expect(int status, const std::string& method, c
     throw Error(fmt::format("{} {} gave {}, not {}: {}", method, path, response.status, status,
                             printable(trim(response.body), 600)));
   return boost::json::parse(response.body);
+}
+
+std::string shown_at(const boost::json::value& value, std::string_view pointer) {
+  const boost::json::value& found = value_at(value, pointer);
+  return found.is_string() ? text_at(found, "") : boost::json::serialize(found);
+}
+
+void require_at(const boost::json::value& value, std::string_view pointer, const std::string& expected) {
+  const std::string found = shown_at(value, pointer);
+  require(found == expected, fmt::format("{} is {}, not {}; the error is {}", pointer, printable(found),
+                                         printable(expected), printable(shown_at(value, "/error"), 600)));
 }
 
 }  // namespace postern::smoke

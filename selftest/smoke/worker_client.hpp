@@ -32,4 +32,8 @@ class WorkerClient {
   std::optional<TlsIdentity> tls_;
 };
 
+// A string bare, and anything else as JSON.
+std::string shown_at(const boost::json::value& value, std::string_view pointer);
+void require_at(const boost::json::value& value, std::string_view pointer, const std::string& expected);
+
 }  // namespace postern::smoke

@@ -26,7 +26,7 @@ Service::Service(Sandbox& sandbox, const ServiceSpec& spec)
       spec_(spec),
       name_(random_id() + random_id()),
       closed_(make_event()),
-      port_finder_(sandbox.evidence()) {}
+      port_finder_(sandbox.observe()) {}
 
 Fd Service::dial() {
   const std::shared_lock lock{mutex_};

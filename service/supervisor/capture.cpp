@@ -5,57 +5,162 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <array>
 #include <cerrno>
 
 #include "base/error.hpp"
+#include "base/text.hpp"
 
 namespace postern {
 namespace {
 
-// What does not fit is read all the same, so that the workload is not held up by it.
-void take(Fd& stream, std::string& kept, bool& is_cut, size_t most, bool keeps_end) {
-  std::string piece;
-  if (!read_some(stream.get(), piece, Clock::now())) stream.reset();
-  is_cut |= kept.size() + piece.size() > most;
-  kept.append(piece, 0, keeps_end ? piece.size() : most - kept.size());
-  if (kept.size() > most) kept.erase(0, kept.size() - most);
+// For the last output after a run's end. Only a stream that was passed to another run stays open for longer.
+constexpr std::chrono::seconds drain_timeout{5};
+
+// False once the stream takes no more.
+bool write_some(const Fd& stream, std::string& bytes) {
+  const ssize_t written = ::write(stream.get(), bytes.data(), bytes.size());
+  if (written > 0) bytes.erase(0, static_cast<size_t>(written));
+  return written >= 0 || errno == EAGAIN;
 }
 
-void feed(Fd& stream, std::string_view& input) {
-  const ssize_t written = ::write(stream.get(), input.data(), input.size());
-  if (written > 0) input.remove_prefix(static_cast<size_t>(written));
-  if (input.empty() || (written < 0 && errno != EAGAIN)) stream.reset();
-}
+// The output or the errors.
+struct Outlet {
+  bool is_errors;
+  Fd source;
+  Fd copy;
+  std::string& kept;
+  bool& is_cut;
+  std::string uncopied{};
+  std::string unlogged{};  // The start of a character, so that no offset in the log lies within one.
+
+  bool is_done() const { return !source && uncopied.empty(); }
+  pollfd wanted() const {
+    return uncopied.empty() ? pollfd{source.get(), POLLIN, 0} : pollfd{copy.get(), POLLOUT, 0};
+  }
+};
+
+class Capture {
+ public:
+  Capture(Sandbox& sandbox, Streams streams, CapturePlan plan)
+      : sandbox_(sandbox),
+        plan_(std::move(plan)),
+        input_(std::move(streams.input)),
+        unwritten_(plan_.job.input),
+        input_ends_(!plan_.job.keeps_input_open()),
+        outlets_{{{false, std::move(streams.output), std::move(plan_.copies.output), plan_.record.output,
+                   plan_.record.output_cut},
+                  {true, std::move(streams.errors), std::move(plan_.copies.errors), plan_.record.errors,
+                   plan_.record.errors_cut}}} {
+    plan_.record.has_output = outlets_[0].source && !outlets_[0].copy;
+    for (const Fd* stream :
+         {&input_, &outlets_[0].source, &outlets_[0].copy, &outlets_[1].source, &outlets_[1].copy})
+      ::fcntl(stream->get(), F_SETFL, O_NONBLOCK);
+  }
+
+  RunResult run() {
+    while (!result_ || !(std::ranges::all_of(outlets_, &Outlet::is_done) || Clock::now() >= give_up_)) step();
+    if (!std::ranges::all_of(outlets_, &Outlet::is_done)) end_descendants(Outcome::timeout);
+    return std::move(*result_);
+  }
+
+ private:
+  void step() {
+    if (unwritten_.empty() && input_ends_) input_.reset();
+    std::vector<pollfd> watched{{unwritten_.empty() ? -1 : input_.get(), POLLOUT, 0},
+                                outlets_[0].wanted(),
+                                outlets_[1].wanted(),
+                                {plan_.inbox.fd(), POLLIN, 0},
+                                {result_ ? -1 : sandbox_.attention_fd(), POLLIN, 0}};
+    for (const int stop : plan_.stops) watched.push_back({stop, POLLIN, 0});
+    const bool waits_for_reader = !is_stopped_ && !(outlets_[0].uncopied.empty() && outlets_[1].uncopied.empty());
+    if (::poll(watched.data(), watched.size(), waits_for_reader ? -1 : poll_timeout(give_up_)) < 0 &&
+        errno != EINTR)
+      throw_errno("wait for a run");
+    if (watched[0].revents != 0) feed();
+    if (watched[1].revents != 0) pass_on(outlets_[0]);
+    if (watched[2].revents != 0) pass_on(outlets_[1]);
+    if (watched[3].revents != 0 || watched[0].revents != 0) take_inbox();
+    if (watched[4].revents != 0 && (result_ = sandbox_.wait(Clock::now())))
+      give_up_ = plan_.job.leaves_descendants && !is_stopped_ ? plan_.deadline : Clock::now();
+    if (result_ && (waits_for_reader || watched[4].revents != 0))
+      give_up_ = std::max(give_up_, Clock::now() + drain_timeout);
+    if (std::any_of(watched.begin() + 5, watched.end(), [](const pollfd& stop) { return stop.revents != 0; }))
+      stop();
+  }
+
+  void feed() {
+    if (write_some(input_, unwritten_)) return;
+    plan_.inbox.refuse_input();
+    unwritten_.clear();
+    input_.reset();
+  }
+
+  void take_inbox() {
+    RunInbox::Contents posted = plan_.inbox.take(unwritten_.empty());
+    unwritten_ += posted.input;
+    input_ends_ |= posted.ends_input;
+    if (posted.size) sandbox_.resize_terminal(*posted.size);
+    for (const int signal : posted.signals) sandbox_.signal(signal);
+  }
+
+  // What does not fit is read all the same, so that the workload is not held up by it.
+  void pass_on(Outlet& outlet) {
+    if (!outlet.uncopied.empty()) {
+      if (write_some(outlet.copy, outlet.uncopied)) return;
+      outlet.uncopied.clear();
+      return outlet.copy.reset();
+    }
+    std::string piece;
+    if (!read_some(outlet.source.get(), piece, Clock::now())) outlet.source.reset();
+    if (starts_program(plan_.job.capability)) {
+      outlet.unlogged += piece;
+      const size_t whole = outlet.source ? without_split_character(outlet.unlogged).size() : outlet.unlogged.size();
+      plan_.log.append(outlet.is_errors, std::string_view{outlet.unlogged}.substr(0, whole));
+      outlet.unlogged.erase(0, whole);
+    }
+    if (plan_.record.has_output) keep(outlet, piece);
+    if (outlet.copy) outlet.uncopied = std::move(piece);
+  }
+
+  void keep(Outlet& outlet, const std::string& piece) const {
+    const size_t most = plan_.most_bytes;
+    outlet.is_cut |= outlet.kept.size() + piece.size() > most;
+    outlet.kept.append(piece, 0, plan_.job.is_service() ? piece.size() : most - outlet.kept.size());
+    if (outlet.kept.size() > most) outlet.kept.erase(0, outlet.kept.size() - most);
+  }
+
+  // From now on it waits only briefly for a reader that has stalled.
+  void stop() {
+    is_stopped_ = true;
+    plan_.stops.clear();
+    if (!result_) return sandbox_.cancel(Clock::now());
+    end_descendants(Outcome::cancelled);
+    give_up_ = std::min(give_up_, Clock::now() + drain_timeout);
+  }
+
+  void end_descendants(Outcome outcome) {
+    if (!plan_.job.leaves_descendants || result_->outcome != Outcome::exited) return;
+    sandbox_.cancel(Clock::now());
+    result_->outcome = outcome;
+    result_->exit_code = outcome == Outcome::timeout ? 124 : 137;
+  }
+
+  Sandbox& sandbox_;
+  CapturePlan plan_;
+  Fd input_;
+  std::string unwritten_;
+  bool input_ends_;
+  std::array<Outlet, 2> outlets_;
+  std::optional<RunResult> result_;
+  Deadline give_up_ = no_deadline;
+  bool is_stopped_ = false;
+};
 
 }  // namespace
 
-RunResult capture(Sandbox& sandbox, Streams streams, std::string_view input, size_t most, std::vector<int> stops,
-                  Record& record) {
-  const bool is_service = record.capability == Capability::service;
-  const Fd held_open = is_service ? duplicate(streams.input.get()) : Fd{};
-  record.has_output = static_cast<bool>(streams.output);
-  for (const Fd* stream : {&streams.input, &streams.output, &streams.errors})
-    ::fcntl(stream->get(), F_SETFL, O_NONBLOCK);
-  std::optional<RunResult> result;
-  while (!result) {
-    std::vector<pollfd> watched{{streams.input.get(), POLLOUT, 0},
-                                {streams.output.get(), POLLIN, 0},
-                                {streams.errors.get(), POLLIN, 0},
-                                {sandbox.attention_fd(), POLLIN, 0}};
-    for (const int stop : stops) watched.push_back({stop, POLLIN, 0});
-    if (::poll(watched.data(), watched.size(), -1) < 0 && errno != EINTR) throw_errno("wait for a run");
-    if (watched[0].revents != 0) feed(streams.input, input);
-    if (watched[1].revents != 0) take(streams.output, record.output, record.output_cut, most, is_service);
-    if (watched[2].revents != 0) take(streams.errors, record.errors, record.errors_cut, most, is_service);
-    if (watched[3].revents != 0) result = sandbox.wait(Clock::now());
-    if (std::any_of(watched.begin() + 4, watched.end(), [](const pollfd& stop) { return stop.revents != 0; })) {
-      stops.clear();
-      sandbox.cancel(Clock::now());
-    }
-  }
-  while (streams.output) take(streams.output, record.output, record.output_cut, most, is_service);
-  while (streams.errors) take(streams.errors, record.errors, record.errors_cut, most, is_service);
-  return std::move(*result);
+RunResult capture(Sandbox& sandbox, Streams streams, CapturePlan plan) {
+  return Capture{sandbox, std::move(streams), std::move(plan)}.run();
 }
 
 }  // namespace postern

@@ -1,17 +1,27 @@
 #pragma once
 
-#include <string_view>
 #include <vector>
 
 #include "runner/spec/launcher.hpp"
-#include "service/protocol/job.hpp"
+#include "service/supervisor/output_log.hpp"
+#include "service/supervisor/run_inbox.hpp"
 
 namespace postern {
 
-// Feeds `input` to the workload and keeps up to `most` bytes of each of its streams in `record`, until the
-// run ends. A stream that is missing is someone else's. The run is cancelled when any of `stops` turns readable.
-// A service keeps its input open, since some end with it, and it is the end of its output that is kept.
-RunResult capture(Sandbox& sandbox, Streams streams, std::string_view input, size_t most, std::vector<int> stops,
-                  Record& record);
+// Where a run's input comes from, and where its output goes.
+struct CapturePlan {
+  const Job& job;
+  RunInbox& inbox;
+  OutputLog& log;  // Only a program's output goes there.
+  Record& record;
+  size_t most_bytes;       // Of each stream in the record: its start, or for a service its end.
+  std::vector<int> stops;  // The run is cancelled when any turns readable.
+  // Pipes that get the output in the record's place. The run waits for their reader, for as long as there is one.
+  Streams copies{};
+  Deadline deadline = no_deadline;  // For the descendants that a job leaves, while they hold its output open.
+};
+
+// Attends to a run's streams until it has ended. A stream that is missing is someone else's.
+RunResult capture(Sandbox& sandbox, Streams streams, CapturePlan plan);
 
 }  // namespace postern

@@ -7,6 +7,10 @@ namespace {
 
 constexpr std::chrono::seconds order_timeout{30};
 
+void validate_idle_time(const std::optional<std::chrono::milliseconds>& time) {
+  if (time > Job::max_time) throw Refusal(ErrorCode::bad_request, "idleTimeoutMs: is too long");
+}
+
 // Has a function for each kind of order.
 struct Dispatcher {
   RunContext& context;
@@ -39,6 +43,47 @@ struct Dispatcher {
   void operator()(const RemoveWorkspace& request) const {
     context.workspaces->remove(request.name);
     send_answer(worker, Done{});
+  }
+
+  void operator()(const ReadOutput& request) const { send_answer(worker, context.records.read_output(request)); }
+
+  void operator()(const ControlRun& request) const {
+    Fd changed = context.records.control(request);
+    send_answer(worker, changed ? Answer{NoRoom{std::move(changed)}} : Answer{Done{}});
+  }
+
+  void operator()(const StartSession& request) const {
+    validate(request.description);
+    validate_idle_time(request.idle_time);
+    context.require_open_gate(order);
+    context.sessions.host(context, worker, request);
+  }
+
+  void operator()(const GetSession& request) const { send_answer(worker, context.sessions.report(request.id)); }
+
+  void operator()(const ChangeSession& request) const {
+    validate(Job{.id = {}, .allow = request.allow.value_or(std::vector<std::string>{})});
+    validate_idle_time(request.idle_time);
+    context.require_open_gate(order);
+    context.sessions.find_running(request.id)->change(request);
+    send_answer(worker, context.sessions.report(request.id));
+  }
+
+  void operator()(const EndSession& request) const { send_answer(worker, context.sessions.remove(request.id)); }
+
+  void operator()(const PublishPort& request) const {
+    context.require_open_gate(order);
+    if (request.router) refuse_unconfined_in(context.settings.host.resources.profile, "router", *request.router);
+    send_answer(worker,
+                ReadyService{context.sessions.find_running(request.session)->publish(request.port), true, {}});
+  }
+
+  void operator()(const ListSessions& request) const { send_answer(worker, context.sessions.list(request.page)); }
+
+  void operator()(const ListRuns& request) const { send_answer(worker, context.records.list(request)); }
+
+  void operator()(const ListWorkspaces& request) const {
+    send_answer(worker, context.workspaces->list(request.page));
   }
 };
 

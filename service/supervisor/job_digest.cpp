@@ -39,6 +39,9 @@ std::string digest_of(const Job& job) {
     add("port", std::to_string(job.service.port));
     add("ready", std::to_string(job.service.ready_time.count()));
   }
+  if (!job.session.empty()) add("session", job.session);
+  if (job.terminal) add("terminal", "1");
+  if (job.opens_input) add("open", "1");
   return sha256(text);
 }
 

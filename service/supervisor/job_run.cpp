@@ -1,10 +1,8 @@
 #include "service/supervisor/job_run.hpp"
 
-#include "base/hash.hpp"
-#include "base/text.hpp"
-#include "runner/programs/embedded.hpp"
 #include "service/supervisor/capture.hpp"
 #include "service/supervisor/plan.hpp"
+#include "service/supervisor/session_run.hpp"
 
 namespace postern {
 namespace {
@@ -40,6 +38,7 @@ JobRun::JobRun(RunContext& context, const Channel& worker, const Order& order)
 void JobRun::run() {
   admit();
   if (!claim_id()) return;
+  enter_session();
   join_queue();
   try {
     refusing_as(ErrorCode::supervisor_failed, [&] {
@@ -52,6 +51,7 @@ void JobRun::run() {
     });
   } catch (const Refusal& refusal) {
     sandbox_.reset();
+    copies_ = {};
     workspace_ = {};
     const bool is_cancelled = has_started_ || refusal.code() == ErrorCode::cancelled;
     if (!was_answered_ && !is_cancelled) throw;
@@ -61,25 +61,14 @@ void JobRun::run() {
   record_and_answer();
 }
 
-void JobRun::require_open_gate() const {
-  if (context_.settings.host.resources.profile != Profile::production) {
-    if (order_.production_only)
-      throw Refusal(ErrorCode::no_go, "the dev profile serves only a worker that listens on loopback");
-  } else if (!context_.settings.dispatches_past_the_gate) {
-    const std::vector<std::string> reasons = context_.gate.judge(order_.workers_hash).no_go_reasons();
-    if (!reasons.empty())
-      throw Refusal(ErrorCode::no_go, "nothing is run while /health says NO_GO: " + join(reasons, "; "));
-  }
-}
-
 void JobRun::admit() {
   validate(job_);
-  require_open_gate();
+  context_.require_open_gate(order_);
   if (request_.router) refuse_unconfined_in(context_.settings.host.resources.profile, "router", *request_.router);
   spec_ = plan_run(job_, context_.settings);
-  if (!context_.backend) throw Refusal(unavailable_code(job_.network), context_.problem);
-  if (job_.network == NetworkMode::proxy_only || !job_.allow.empty()) context_.backend->proxy()->vet(job_.allow);
-  if (job_.capability == Capability::get ||
+  Backend& backend = context_.require_backend(job_.network);
+  if (job_.network == NetworkMode::proxy_only || !job_.allow.empty()) backend.proxy()->vet(job_.allow);
+  if (job_.capability == Capability::get || job_.capability == Capability::remove ||
       (job_.capability == Capability::artifact_read && !job_.workspace.empty()))
     context_.workspaces->require(job_.workspace);
 }
@@ -96,8 +85,16 @@ void JobRun::answer_if_detached(bool is_running) {
     send_answer(worker_, RunState{job_.capability, is_running});
 }
 
+void JobRun::enter_session() {
+  if (job_.session.empty()) return;
+  session_ = context_.sessions.find_running(job_.session);
+  keeping_session_busy_ = session_->count_run();
+}
+
 void JobRun::join_queue() {
-  if (moves_files(job_.capability)) {
+  if (session_) {
+    ticket_.emplace(context_.session_slots, job_.session);
+  } else if (moves_files(job_.capability)) {
     ticket_.emplace(context_.transfer_slots, job_.workspace);
   } else {
     ticket_.emplace(context_.run_slots);
@@ -117,8 +114,9 @@ void JobRun::wait_for_slot() {
     if (Clock::now() > give_up)
       throw Refusal(ErrorCode::queue_full, "the run waited longer than --queue-timeout; try again later");
   }
-  if (was_queued_) require_open_gate();
-  if (job_.is_service()) std::erase(spec_.stops, worker_.fd());  // The worker leaves once it is ready.
+  if (was_queued_) context_.require_open_gate(order_);
+  // The worker leaves a service once that is ready.
+  if (job_.is_service() || job_.delivery == Job::Delivery::followed) std::erase(spec_.stops, worker_.fd());
 }
 
 void JobRun::launch() {
@@ -128,7 +126,7 @@ void JobRun::launch() {
   }
   spec_.sandbox.workspace = workspace_.path;
   spec_.sandbox.workspace_is_managed = true;
-  sandbox_ = context_.backend->launcher().launch(spec_);
+  sandbox_ = session_ ? launch_in(*session_, spec_) : context_.backend->launcher().launch(spec_);
   has_started_ = true;
   entry_->set_running();
   answer_if_detached(true);
@@ -138,8 +136,18 @@ void JobRun::hand_over_streams() {
   streams_ = sandbox_->take_streams();
   if (job_.delivery == Job::Delivery::streamed_input)
     send_answer(worker_, RunStreams{std::move(streams_.input), {}, {}});
-  if (job_.delivery == Job::Delivery::streamed_output)
-    send_answer(worker_, RunStreams{{}, std::move(streams_.output), std::move(streams_.errors)});
+  if (job_.delivery != Job::Delivery::streamed_output && job_.delivery != Job::Delivery::followed) return;
+  if (!starts_program(job_.capability))
+    return send_answer(worker_, RunStreams{{}, std::move(streams_.output), std::move(streams_.errors)});
+  // A program's output passes through its log, for other readers.
+  RunStreams handed;
+  for (auto [source, copy, end] : {std::tuple{&streams_.output, &copies_.output, &handed.output},
+                                   std::tuple{&streams_.errors, &copies_.errors, &handed.errors}}) {
+    Pipe pipe = make_pipe();
+    if (*source) *copy = std::move(pipe.write);
+    *end = std::move(pipe.read);
+  }
+  send_answer(worker_, std::move(handed));
 }
 
 RunResult JobRun::capture_until_end(int another_stop) {
@@ -147,7 +155,9 @@ RunResult JobRun::capture_until_end(int another_stop) {
   stops.push_back(another_stop);
   const size_t most =
       std::min(context_.settings.max_output_bytes, job_.is_service() ? max_service_output_bytes : SIZE_MAX);
-  return with_supervisors_evidence(capture(*sandbox_, std::move(streams_), job_.input, most, stops, record_));
+  CapturePlan plan{job_, entry_->inbox(), entry_->log(),      record_,
+                   most, stops,           std::move(copies_), Clock::now() + spec_.sandbox.limits.time.value()};
+  return with_supervisors_evidence(capture(*sandbox_, std::move(streams_), std::move(plan)));
 }
 
 RunResult JobRun::supervise() {
@@ -159,16 +169,9 @@ RunResult JobRun::supervise() {
 }
 
 RunResult JobRun::with_supervisors_evidence(RunResult result) const {
-  const HostSettings& host = context_.settings.host;
-  Evidence& evidence = result.evidence.value();
-  if (evidence.profile != Profile::production)
-    evidence.degraded_reasons.emplace_back("dev_profile: the supervisor dispatches without the gate");
-  if (request_.router) note_helper(evidence, "router", *request_.router);
-  const bool used_browser = job_.capability == Capability::browser_action;
-  const char* program = used_browser ? "browserAdapter" : "capabilityShell";
-  // A Pod has it from the image.
-  if (runtime_of(host) != RuntimeKind::kubernetes) evidence.hashes[program] = service_hashes().at(program);
-  if (used_browser) evidence.hashes["chromium"] = sha256_of_file(find_chromium(host));
+  add_supervisors_evidence(result.evidence.value(), context_.settings.host,
+                           job_.capability == Capability::browser_action);
+  if (request_.router) note_helper(*result.evidence, "router", *request_.router);
   return result;
 }
 
@@ -177,6 +180,7 @@ void JobRun::release_sandbox(const RunResult& result) {
     finished_sandbox_ = std::move(sandbox_);
   sandbox_.reset();
   Workspaces::Use workspace = std::exchange(workspace_, {});
+  keeping_session_busy_.reset();
   if (result.exit_code != 0 && (moves_files(job_.capability) || job_.capability == Capability::artifact_write))
     context_.workspaces->undo(job_.workspace, std::move(workspace));
 }

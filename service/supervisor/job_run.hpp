@@ -16,6 +16,7 @@ class JobRun {
  private:
   void admit();     // The gate, the ceilings and the rules.
   bool claim_id();  // False if the id is known, which the worker has then been told.
+  void enter_session();
   void join_queue();
   void wait_for_slot();  // Throws if the job is cancelled meanwhile.
   void launch();
@@ -24,7 +25,6 @@ class JobRun {
   void release_sandbox(const RunResult& result);
   void record_and_answer();
 
-  void require_open_gate() const;
   void answer_if_detached(bool is_running);
   RunResult capture_until_end(int another_stop);
   RunResult with_supervisors_evidence(RunResult result) const;
@@ -36,12 +36,15 @@ class JobRun {
   const Job& job_;
 
   RunSpec spec_;
+  std::shared_ptr<SandboxSession> session_;
+  std::shared_ptr<void> keeping_session_busy_;
   std::unique_ptr<Sandbox> finished_sandbox_;  // One that has ended, and is removed only after the answer is out.
   std::optional<Slots::Ticket> ticket_;
   std::unique_ptr<Records::Entry> entry_;
   Workspaces::Use workspace_;
   std::unique_ptr<Sandbox> sandbox_;
   Streams streams_;
+  Streams copies_;
   Record record_;
   bool was_queued_ = false;
   bool has_started_ = false;

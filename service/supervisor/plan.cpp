@@ -29,17 +29,6 @@ std::optional<Value> tighten(const char* field, const std::optional<Value>& aske
   return asked ? asked : given;
 }
 
-Limits plan_limits(const Limits& asked, const Limits& ceilings) {
-  const std::identity plain;
-  const std::chrono::milliseconds time = ceilings.time.value_or(SupervisorSettings::default_time);
-  return {tighten("memoryBytes", asked.memory_bytes, ceilings.memory_bytes, ceilings.memory_or_default(), plain),
-          tighten("pids", asked.pids, ceilings.pids, ceilings.pids.value_or(Limits::default_pids), plain),
-          tighten("cpus", asked.cpus, ceilings.cpus, ceilings.cpus.value_or(Limits::max_cpus), plain),
-          tighten("diskBytes", asked.disk_bytes, ceilings.disk_bytes, ceilings.disk_or_default(), plain),
-          ceilings.io_bytes_per_second,
-          tighten("timeoutMs", asked.time, std::optional{time}, time, [](auto span) { return span.count(); })};
-}
-
 // A program that the sandbox sees anyway is linked to, so that it finds its libraries beside it.
 void offer_executables(RunSpec& spec, const std::string& folder, bool has_image) {
   const std::vector<std::string> names = folder.empty() ? std::vector<std::string>{} : list_folder(folder);
@@ -64,8 +53,11 @@ void offer_executables(RunSpec& spec, const std::string& folder, bool has_image)
   spec.sandbox.tools.push_back({Tool::Kind::link, std::string(shell::programs_folder) + "/true", "/bin/true"});
 }
 
-const char* shell_verb(Capability capability) {
-  if (starts_program(capability)) return "exec";
+const char* shell_verb(const Job& job) {
+  const Capability capability = job.capability;
+  if (starts_program(capability)) return job.leaves_descendants ? "exec-anywhere" : "exec";
+  if (capability == Capability::file) return "file";
+  if (capability == Capability::remove) return "remove";
   if (capability == Capability::artifact_read) return "read";
   if (capability == Capability::get) return "get";
   return capability == Capability::unpack ? "unpack" : "write";
@@ -82,7 +74,34 @@ void plan_exec(RunSpec& spec, const Job& job, const SupervisorSettings& settings
                 fmt::format("argv[0]: {} is not one of {}", quote(program), join(offered, ", ")));
 }
 
+RunSpec plan_sandbox(const Job& job, const SupervisorSettings& settings) {
+  RunSpec spec;
+  spec.id = job.id;
+  spec.process.environment = job.environment;
+  Limits asked = job.limits;
+  // E2B's clients give each command a time limit, and no command outlives its session anyway.
+  if (job.delivery == Job::Delivery::followed && asked.time > plan_limits({}, settings.ceilings).time)
+    asked.time.reset();
+  spec.sandbox.limits = plan_limits(asked, settings.ceilings);
+  spec.sandbox.network = job.network;
+  spec.allow = job.allow;
+  spec.credentials = job.credentials;
+  spec.sandbox.shares = settings.shares;
+  return spec;
+}
+
 }  // namespace
+
+Limits plan_limits(const Limits& asked, const Limits& ceilings) {
+  const std::identity plain;
+  const std::chrono::milliseconds time = ceilings.time.value_or(SupervisorSettings::default_time);
+  return {tighten("memoryBytes", asked.memory_bytes, ceilings.memory_bytes, ceilings.memory_or_default(), plain),
+          tighten("pids", asked.pids, ceilings.pids, ceilings.pids.value_or(Limits::default_pids), plain),
+          tighten("cpus", asked.cpus, ceilings.cpus, ceilings.cpus.value_or(Limits::max_cpus), plain),
+          tighten("diskBytes", asked.disk_bytes, ceilings.disk_bytes, ceilings.disk_or_default(), plain),
+          ceilings.io_bytes_per_second,
+          tighten("timeoutMs", asked.time, std::optional{time}, time, [](auto span) { return span.count(); })};
+}
 
 void plan_browser(RunSpec& spec, const HostSettings& host) {
   if (takes_image(runtime_of(host))) throw Error("the browser runs only under bwrap and runsc");
@@ -95,21 +114,17 @@ void plan_browser(RunSpec& spec, const HostSettings& host) {
 }
 
 RunSpec plan_run(const Job& job, const SupervisorSettings& settings) {
-  RunSpec spec;
-  spec.id = job.id;
-  spec.process.environment = job.environment;
-  spec.sandbox.limits = plan_limits(job.limits, settings.ceilings);
-  spec.sandbox.network = job.network;
-  spec.allow = job.allow;
-  spec.credentials = job.credentials;
-  spec.sandbox.shares = settings.shares;
+  RunSpec spec = plan_sandbox(job, settings);
+  spec.process.stdio = {job.terminal, job.terminal.has_value()};
+  spec.process.ends_descendants = !job.leaves_descendants;
   if (job.capability == Capability::browser_action) {
     refusing_as(ErrorCode::browser_unavailable, [&] { plan_browser(spec, settings.host); });
+    if (!job.session.empty()) spec.process.command.emplace_back(browser::own_loopback_argument);
   } else {
     if (job.is_service()) plan_service(spec, job.service);
     if (starts_program(job.capability)) plan_exec(spec, job, settings);
     spec.sandbox.tools.push_back({Tool::Kind::carried, shell::program_path, {}, capability_shell_program});
-    spec.process.command = {shell::program_path, shell_verb(job.capability)};
+    spec.process.command = {shell::program_path, shell_verb(job)};
     spec.process.command.insert(spec.process.command.end(), job.arguments.begin(), job.arguments.end());
     // One byte more than is kept shows that the file is too large.
     if (job.capability == Capability::artifact_read)
@@ -117,6 +132,32 @@ RunSpec plan_run(const Job& job, const SupervisorSettings& settings) {
     if (job.capability == Capability::get)
       spec.process.command.push_back(
           std::to_string(std::max(spec.sandbox.limits.disk_or_default(), least_hole_allowance)));
+  }
+  validate(spec);
+  return spec;
+}
+
+RunSpec plan_session(const StartSession& request, const SupervisorSettings& settings,
+                     const SharedPrograms& programs) {
+  RunSpec spec = plan_sandbox(request.description, settings);
+  spec.is_session = true;
+  spec.sandbox.limits.time = plan_limits({}, settings.ceilings).time;
+  const bool has_image = takes_image(runtime_of(settings.host));
+  offer_executables(spec, settings.executables_folder, has_image);
+  spec.sandbox.tools.push_back({Tool::Kind::carried, shell::program_path, {}, capability_shell_program});
+  try {
+    RunSpec browsing;
+    plan_browser(browsing, settings.host);
+    std::erase_if(spec.sandbox.tools, [](const Tool& tool) { return tool.path == browser::chromium_path; });
+    std::ranges::copy(browsing.sandbox.tools, std::back_inserter(spec.sandbox.tools));
+  } catch (const Error&) {
+    // A run that needs the browser is told why there is none.
+  }
+  programs.use_in(spec.sandbox);
+  if (request.has_home_link) {
+    spec.sandbox.workspace_link = shell::home_link;
+    for (const char* name : {"HOME", "PWD"})
+      spec.process.environment.emplace(name, has_image ? "/workspace" : shell::home_link);
   }
   validate(spec);
   return spec;

@@ -21,14 +21,14 @@ namespace {
 constexpr std::string_view file_header = "postern-record 1";
 constexpr size_t max_file_bytes = size_t{64} << 20;
 
-size_t size_of(const Record& record) {
-  return record.result.size() + record.output.size() + record.errors.size() + 512;
-}
-
 }  // namespace
 
-Records::Records(std::string folder, std::chrono::milliseconds keep_time)
-    : folder_(std::move(folder)), keep_time_(keep_time) {
+size_t Records::Kept::memory_bytes() const {
+  return record->result.size() + record->output.size() + record->errors.size() + log->memory_bytes() + 1024;
+}
+
+Records::Records(std::string folder, std::chrono::milliseconds keep_time, size_t log_bytes)
+    : folder_(std::move(folder)), keep_time_(keep_time), log_bytes_(log_bytes) {
   make_folder(folder_, 0700);
 }
 
@@ -38,13 +38,18 @@ Records::Entry::Entry(Records& records, const Job& job, std::string digest)
       capability_(job.capability),
       digest_(std::move(digest)),
       is_durable_(job.id_is_callers || job.delivery == Job::Delivery::detached || job.is_service()),
-      cancel_(make_event()) {}
+      cancel_(make_event()),
+      session_(job.session),
+      label_(job.label),
+      inbox_(job),
+      log_(std::make_shared<OutputLog>(records.log_bytes_)) {}
 
 Records::Entry::~Entry() {
   if (is_finished_) return;
   const std::lock_guard lock{records_.mutex_};
   if (is_durable_ && !is_running_) ::unlink((records_.folder_ + '/' + id_).c_str());
   records_.live_.erase(id_);
+  log_->close();
   records_.ended_.notify_all();
 }
 
@@ -61,8 +66,10 @@ void Records::Entry::finish(std::shared_ptr<const Record> record) {
     // The id stays on disk, and the result in memory.
   }
   const std::lock_guard lock{records_.mutex_};
-  records_.bytes_ += size_of(*record);
-  records_.kept_[id_] = {digest_, std::move(record), Clock::now() + records_.keep_time_, is_running_};
+  const Kept kept{digest_, std::move(record), Clock::now() + records_.keep_time_, is_running_, session_, log_};
+  records_.bytes_ += kept.memory_bytes();
+  records_.kept_[id_] = kept;
+  log_->close();
   records_.oldest_first_.push_back(id_);
   records_.make_room();
   records_.live_.erase(id_);
@@ -145,19 +152,65 @@ KnownRun Records::cancel(const std::string& id) {
   return find(id);
 }
 
+OutputBatch Records::read_output(const ReadOutput& request) {
+  std::unique_lock lock{mutex_};
+  std::shared_ptr<OutputLog> log;
+  if (const auto live = live_.find(request.id); live != live_.end()) log = live->second->log_;
+  if (const auto kept = kept_.find(request.id); kept != kept_.end()) log = kept->second.log;
+  lock.unlock();
+  if (log) return log->read(request.from);
+  find(request.id);
+  return {.offset = request.from, .end = request.from, .has_ended = true, .is_unknown = true};
+}
+
+Fd Records::control(const ControlRun& request) {
+  const std::lock_guard lock{mutex_};
+  const auto live = live_.find(request.id);
+  if (live == live_.end() || !starts_program(live->second->capability_))
+    throw Refusal(ErrorCode::not_found, "id: no program " + quote(request.id) + " is running");
+  return live->second->inbox_.post(request.control);
+}
+
+RunList Records::list(const ListRuns& request) {
+  RunList list;
+  const auto add_page_of = [&](const auto& runs, const auto& summarize) {
+    const size_t full = list.runs.size() + request.page.limit + 1;
+    for (auto next = runs.upper_bound(request.page.after); next != runs.end() && list.runs.size() < full; ++next) {
+      RunSummary run = summarize(next->first, next->second);
+      if (!moves_files(run.capability) && (run.capability == Capability::service) == request.of_services &&
+          (request.session.empty() || run.session == request.session) && run.label.empty() != request.is_by_label)
+        list.runs.push_back(std::move(run));
+    }
+  };
+  const std::lock_guard lock{mutex_};
+  add_page_of(live_, [&](const std::string& id, const Entry* run) {
+    return RunSummary{id, run->capability_, run->session_, run->is_running_ ? RunStage::running : RunStage::queued,
+                      request.is_by_label ? run->label_ : ""};
+  });
+  if (!request.is_by_label) {
+    add_page_of(kept_, [](const std::string& id, const Kept& run) {
+      return RunSummary{id, run.record->capability, run.session};
+    });
+  }
+  std::ranges::sort(list.runs, {}, &RunSummary::id);
+  list.has_more = list.runs.size() > request.page.limit;
+  if (list.has_more) list.runs.resize(request.page.limit);
+  return list;
+}
+
 void Records::make_room() {
   for (auto id = oldest_first_.begin(); bytes_ > max_bytes_in_memory && id != oldest_first_.end(); ++id) {
-    std::shared_ptr<const Record>& record = kept_.at(*id).record;
-    if (!record->has_output) continue;
-    bytes_ -= size_of(*record);
-    record = std::make_shared<Record>(record->without_output());
-    bytes_ += size_of(*record);
+    Kept& kept = kept_.at(*id);
+    bytes_ -= kept.memory_bytes();
+    if (kept.record->has_output) kept.record = std::make_shared<Record>(kept.record->without_output());
+    kept.log->forget();
+    bytes_ += kept.memory_bytes();
   }
   while (bytes_ > max_bytes_in_memory) drop(std::string(oldest_first_.front()));
 }
 
 void Records::drop(const std::string& id) {
-  bytes_ -= size_of(*kept_.at(id).record);
+  bytes_ -= kept_.at(id).memory_bytes();
   kept_.erase(id);
   oldest_first_.erase(std::ranges::find(oldest_first_, id));
 }

@@ -2,11 +2,13 @@
 
 #include <condition_variable>
 #include <deque>
+#include <map>
 #include <memory>
 #include <mutex>
-#include <unordered_map>
 
 #include "service/supervisor/answer.hpp"
+#include "service/supervisor/output_log.hpp"
+#include "service/supervisor/run_inbox.hpp"
 
 namespace postern {
 
@@ -27,6 +29,8 @@ class Records {
     ~Entry();
 
     int cancel_fd() const { return cancel_.get(); }  // Turns readable on cancel.
+    RunInbox& inbox() { return inbox_; }
+    OutputLog& log() { return *log_; }
     void set_running();
     void finish(std::shared_ptr<const Record> record);  // If the run never began, its id may be posted again.
 
@@ -40,9 +44,13 @@ class Records {
     bool is_running_ = false;
     bool is_finished_ = false;
     Fd cancel_;
+    std::string session_;
+    std::string label_;
+    RunInbox inbox_;
+    std::shared_ptr<OutputLog> log_;
   };
 
-  Records(std::string folder, std::chrono::milliseconds keep_time);
+  Records(std::string folder, std::chrono::milliseconds keep_time, size_t log_bytes);
 
   // Null, with `known` filled in, if the id is known. Throws a Refusal if it is known for another job.
   std::unique_ptr<Entry> claim(const Job& job, KnownRun& known);
@@ -50,6 +58,11 @@ class Records {
   // These throw a Refusal if the id is not known. cancel waits for the run to end.
   KnownRun find(const std::string& id);
   KnownRun cancel(const std::string& id);
+  OutputBatch read_output(const ReadOutput& request);
+  Fd control(const ControlRun& request);  // As RunInbox::post. Also throws if the run has ended.
+
+  // Of the runs since the supervisor started.
+  RunList list(const ListRuns& request);
 
   void forget_old();
 
@@ -59,6 +72,10 @@ class Records {
     std::shared_ptr<const Record> record;
     Deadline expires;
     bool has_run = false;
+    std::string session{};
+    std::shared_ptr<OutputLog> log{};
+
+    size_t memory_bytes() const;
   };
 
   std::optional<KnownRun> look_up(const std::string& id, const std::string* digest) const;
@@ -68,10 +85,11 @@ class Records {
 
   std::string folder_;
   std::chrono::milliseconds keep_time_;
+  size_t log_bytes_;
   std::mutex mutex_;
   std::condition_variable ended_;
-  std::unordered_map<std::string, Entry*> live_;
-  std::unordered_map<std::string, Kept> kept_;
+  std::map<std::string, Entry*> live_;
+  std::map<std::string, Kept> kept_;
   std::deque<std::string> oldest_first_;
   size_t bytes_ = 0;
 };

@@ -1,6 +1,9 @@
 #include "service/supervisor/run_context.hpp"
 
+#include "base/hash.hpp"
+#include "base/text.hpp"
 #include "net/log/log_writer.hpp"
+#include "runner/programs/embedded.hpp"
 
 namespace postern {
 
@@ -8,9 +11,12 @@ RunContext::RunContext(const SupervisorSettings& its_settings, const CgroupsAndQ
                        const Gate& its_gate)
     : settings(its_settings),
       gate(its_gate),
-      records(settings.host.resources.state_folder + "/records", settings.result_time),
+      records(settings.host.resources.state_folder + "/records", settings.result_time, settings.max_output_bytes),
+      sessions(settings),
+      shared_programs(settings.host),
       run_slots(settings.max_runs, settings.max_queued),
-      transfer_slots(settings.max_transfers(), settings.max_queued) {
+      transfer_slots(settings.max_transfers(), settings.max_queued, (settings.max_transfers() + 1) / 2),
+      session_slots(settings.max_session_runs, settings.max_queued, settings.max_runs_of_session()) {
   EgressSettings egress;
   egress.proxy = settings.proxy;
   egress.audit = open_log(settings.audit_path);
@@ -22,6 +28,31 @@ RunContext::RunContext(const SupervisorSettings& its_settings, const CgroupsAndQ
   }
   workspaces.emplace(settings.host.resources.state_folder, cgroups_and_quotas.quotas, settings.ceilings,
                      settings.max_workspaces);
+}
+
+void RunContext::require_open_gate(const Order& order) const {
+  if (settings.host.resources.profile != Profile::production) {
+    if (order.production_only)
+      throw Refusal(ErrorCode::no_go, "the dev profile serves only a worker that listens on loopback");
+  } else if (!settings.dispatches_past_the_gate) {
+    const std::vector<std::string> reasons = gate.judge(order.workers_hash).no_go_reasons();
+    if (!reasons.empty())
+      throw Refusal(ErrorCode::no_go, "nothing is run while /health says NO_GO: " + join(reasons, "; "));
+  }
+}
+
+Backend& RunContext::require_backend(NetworkMode network) {
+  if (!backend) throw Refusal(unavailable_code(network), problem);
+  return *backend;
+}
+
+void add_supervisors_evidence(Evidence& evidence, const HostSettings& host, bool used_browser) {
+  if (evidence.profile != Profile::production)
+    evidence.degraded_reasons.emplace_back("dev_profile: the supervisor dispatches without the gate");
+  const char* program = used_browser ? "browserAdapter" : "capabilityShell";
+  // A Pod has it from the image.
+  if (runtime_of(host) != RuntimeKind::kubernetes) evidence.hashes[program] = service_hashes().at(program);
+  if (used_browser) evidence.hashes["chromium"] = sha256_of_file(find_chromium(host));
 }
 
 }  // namespace postern

@@ -5,7 +5,9 @@
 #include "service/gate/gate.hpp"
 #include "service/supervisor/records.hpp"
 #include "service/supervisor/services.hpp"
+#include "service/supervisor/sessions.hpp"
 #include "service/supervisor/settings.hpp"
+#include "service/supervisor/shared_programs.hpp"
 #include "service/supervisor/slots.hpp"
 #include "service/supervisor/workspaces.hpp"
 
@@ -17,6 +19,10 @@ struct RunContext {
   RunContext(const SupervisorSettings& its_settings, const CgroupsAndQuotas& cgroups_and_quotas,
              const Gate& its_gate);
 
+  // Each throws a Refusal.
+  void require_open_gate(const Order& order) const;
+  Backend& require_backend(NetworkMode network);
+
   const SupervisorSettings& settings;
   const Gate& gate;
   HelperSpawner helpers;
@@ -25,11 +31,17 @@ struct RunContext {
   std::optional<Workspaces> workspaces;
   Records records;
   Services services;
+  Sessions sessions;
+  SharedPrograms shared_programs;
   Slots run_slots;
   // Uploads and downloads go at their callers' pace, so they have slots of their own, with a share for each
   // workspace.
   Slots transfer_slots;
+  Slots session_slots;         // For all that runs in a session, which has its sandbox already.
   Fd stopping = make_event();  // Turns readable when every run is to be cancelled.
 };
+
+// Adds what only the supervisor knows.
+void add_supervisors_evidence(Evidence& evidence, const HostSettings& host, bool used_browser);
 
 }  // namespace postern

@@ -30,6 +30,17 @@ RunResult Services::host(const Job& job, Sandbox& sandbox, const RunResult& star
   return result;
 }
 
+std::shared_ptr<void> Services::publish(const std::shared_ptr<Service>& service) {
+  const std::string digest = sha256(service->name());
+  const std::lock_guard lock{mutex_};
+  by_digest_[digest] = service;
+  return {nullptr, [this, service, digest](void* /*nothing*/) {
+            service->close();
+            const std::lock_guard again{mutex_};
+            by_digest_.erase(digest);
+          }};
+}
+
 std::optional<ReadyService> Services::probe(const std::string& id) {
   std::unique_lock lock{mutex_};
   const auto found = by_id_.find(id);

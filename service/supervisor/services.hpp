@@ -18,6 +18,9 @@ class Services {
   RunResult host(const Job& job, Sandbox& sandbox, const RunResult& start, const Channel& worker,
                  const std::function<RunResult(int given_up_fd)>& run_until_exit);
 
+  // Lets the routers reach a port of a session. When the result goes, the service is closed.
+  std::shared_ptr<void> publish(const std::shared_ptr<Service>& service);
+
   // Nothing unless the service with this id is listed.
   std::optional<ReadyService> probe(const std::string& id);
 

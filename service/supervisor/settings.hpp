@@ -25,6 +25,8 @@ struct SupervisorSettings {
 
   Limits ceilings;  // Also what a request gets that names none.
   size_t max_runs = 256;
+  size_t max_sessions = 1000;
+  size_t max_session_runs = 1024;  // In all of them.
   size_t max_queued = 256;
   std::chrono::milliseconds queue_time = std::chrono::minutes{5};
   size_t max_workspaces = 10'000;
@@ -34,6 +36,7 @@ struct SupervisorSettings {
   // For the smoke's own supervisor, on the sealed network, whose artifact the gate is waiting for. No flag sets it.
   bool dispatches_past_the_gate = false;
 
+  size_t max_runs_of_session() const { return std::min<size_t>(256, (max_session_runs + 1) / 2); }
   size_t max_transfers() const { return std::max<size_t>(max_runs, 4); }
 };
 

@@ -9,7 +9,7 @@
 namespace postern {
 
 bool Slots::has_slot_for(const std::string& owner) const {
-  return running_.size() < most_running_ && (owner.empty() || 2 * running_.count(owner) < most_running_);
+  return running_.size() < most_running_ && (owner.empty() || running_.count(owner) < owners_share_);
 }
 
 void Slots::hand_out() {

@@ -12,10 +12,11 @@ namespace postern {
 
 // Lets a stated number of runs go on at once, and a stated number wait, first come first served.
 //
-// A ticket may have an owner. No owner gets more than half of the slots, or of the queue.
+// A ticket may have an owner. No owner gets more than its share of the slots, or half of the queue.
 class Slots {
  public:
-  Slots(size_t running, size_t waiting) : most_running_(running), most_waiting_(waiting) {}
+  Slots(size_t running, size_t waiting, size_t owners_share = 0)
+      : most_running_(running), most_waiting_(waiting), owners_share_(owners_share) {}
 
   // A place in the queue, and in time a slot.
   class Ticket {
@@ -40,6 +41,7 @@ class Slots {
 
   size_t most_running_;
   size_t most_waiting_;
+  size_t owners_share_;
   std::mutex mutex_;
   std::condition_variable handed_out_;
   std::multiset<std::string> running_;  // Their owners.

@@ -56,7 +56,8 @@ class Supervisor {
         context_(settings, cgroups_and_quotas, gate_),
         ceiling_(ceiling_sources(settings), settings.proxy,
                  [this](const std::string& message) { log_.say("ceiling: " + message); }),
-        threads_(settings.max_runs + settings.max_transfers() + 2 * settings.max_queued + spare_connections) {
+        threads_(settings.max_runs + settings.max_transfers() + settings.max_sessions + settings.max_session_runs +
+                 3 * settings.max_queued + spare_connections) {
     gate_.set_problem("sandboxes", context_.problem);
     apply_ceiling(ceiling_.state());
     ceiling_.start([this](const ListState& state) { apply_ceiling(state); });
@@ -76,7 +77,10 @@ class Supervisor {
         next_probe = Clock::now() + probe_interval;
       }
       if (Clock::now() >= next_sweep) {
-        threads_.start([this] { context_.records.forget_old(); });
+        threads_.start([this] {
+          context_.records.forget_old();
+          context_.sessions.forget_old();
+        });
         next_sweep = Clock::now() + sweep_interval;
       }
       std::array<pollfd, 4> watched{{{socket_.fd(), POLLIN, 0},

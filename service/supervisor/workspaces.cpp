@@ -4,6 +4,8 @@
 #include <fmt/format.h>
 #include <sys/stat.h>
 
+#include <algorithm>
+
 #include "base/error.hpp"
 #include "base/file.hpp"
 #include "base/text.hpp"
@@ -75,8 +77,19 @@ void Workspaces::remove(const std::string& name) {
   std::unique_lock turn{turn_};
   require(name);
   if (disk_limits_in_use_.contains(name))
-    throw Refusal(ErrorCode::workspace_in_use, "workspace: a run is using " + quote(name));
+    throw Refusal(ErrorCode::workspace_in_use, "workspace: a run or a session is using " + quote(name));
   discard(name, turn);
+}
+
+WorkspaceList Workspaces::list(const Page& page) {
+  std::vector<std::string> names = list_folder(state_folder_ + "/workspaces");
+  std::erase_if(names, [&](const std::string& name) { return name <= page.after || !is_identifier(name); });
+  std::ranges::sort(names);
+  WorkspaceList list{{}, names.size() > page.limit};
+  names.resize(std::min(names.size(), page.limit));
+  const std::lock_guard turn{turn_};
+  for (const std::string& name : names) list.workspaces.push_back({name, disk_limits_in_use_.contains(name)});
+  return list;
 }
 
 void Workspaces::undo(const std::string& name, Use use) {

@@ -7,6 +7,7 @@
 #include <string>
 
 #include "runner/limits/quota.hpp"
+#include "service/protocol/messages.hpp"
 
 namespace postern {
 
@@ -29,6 +30,8 @@ class Workspaces {
   // These throw a Refusal if there is no such workspace; remove also if it is in use.
   void require(const std::string& name) const;
   void remove(const std::string& name);
+
+  WorkspaceList list(const Page& page);
 
   // Takes back the making of a new one, unless something has been put there or another run has come.
   void undo(const std::string& name, Use use);

@@ -1,7 +1,7 @@
 #pragma once
 
+#include "service/api/supervisor_call.hpp"
 #include "service/preview/router_process.hpp"
-#include "service/worker/supervisor_call.hpp"
 
 namespace postern {
 

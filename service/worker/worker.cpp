@@ -13,7 +13,8 @@
 #include "net/http/server.hpp"
 #include "net/log/log_writer.hpp"
 #include "net/sockets/listen.hpp"
-#include "service/worker/api.hpp"
+#include "service/api/api.hpp"
+#include "service/e2b/api.hpp"
 #include "service/worker/supervisor_dialer.hpp"
 
 namespace postern {
@@ -37,9 +38,11 @@ Awaitable<void> refuse_dev_supervisor(const SupervisorLink& link) {
     throw Error("the supervisor has the dev profile, which serves only on loopback");
 }
 
-Awaitable<void> serve_and_log(Exchange& exchange, WorkerContext& worker, const std::string& token,
+using Serve = Awaitable<std::string> (*)(Exchange&, WorkerContext&, const std::string& token);
+
+Awaitable<void> serve_and_log(Serve serve, Exchange& exchange, WorkerContext& worker, const std::string& token,
                               MessageLog& log) {
-  const std::string cut = co_await serve_api(exchange, worker, token);
+  const std::string cut = co_await serve(exchange, worker, token);
   const Head& request = exchange.request();
   if (request.target.starts_with("/health")) co_return;
   log.say(fmt::format("{} {} {} {}{}", exchange.client().text(), printable(request.method, 32),
@@ -50,7 +53,9 @@ Awaitable<void> serve_and_log(Exchange& exchange, WorkerContext& worker, const s
 HttpServerSettings api_server(const WorkerSettings& settings, TlsContext tls, WorkerContext& worker,
                               MessageLog& log) {
   HttpServerSettings server;
-  server.handle = [&](Exchange& exchange) { return serve_and_log(exchange, worker, settings.token, log); };
+  server.handle = [&](Exchange& exchange) {
+    return serve_and_log(serve_api, exchange, worker, settings.token, log);
+  };
   server.explain = [&log](int status, const std::string& problem, const Address& client) {
     if (status == 503) return error_reply({ErrorCode::overloaded, "the worker has too many connections"});
     log.say(fmt::format("{} - - {}", client.text(), status));
@@ -62,18 +67,31 @@ HttpServerSettings api_server(const WorkerSettings& settings, TlsContext tls, Wo
   return server;
 }
 
+HttpServerSettings e2b_server(const WorkerSettings& settings, TlsContext tls, WorkerContext& worker,
+                              MessageLog& log) {
+  HttpServerSettings server = api_server(settings, std::move(tls), worker, log);
+  server.handle = [&](Exchange& exchange) {
+    return serve_and_log(e2b::serve, exchange, worker, settings.token, log);
+  };
+  server.explain = [](int status, const std::string& problem, const Address& /*client*/) {
+    return e2b::error_reply(status, problem);
+  };
+  return server;
+}
+
 Awaitable<void> until_signal(Descriptor signals) { co_await until_ready(signals, Direction::read); }
 
 }  // namespace
 
-void run_worker(const WorkerSettings& settings, Fd listener, Fd preview_listener) {
+void run_worker(const WorkerSettings& settings, Fd listener, Fd preview_listener, Fd e2b_listener) {
   const Endpoint endpoint = local_endpoint(listener);
+  const Endpoint e2b_endpoint = e2b_listener ? local_endpoint(e2b_listener) : endpoint;
   asio::io_context context{one_io_thread};
   const Executor executor = context.get_executor();
   Fd signals = catch_signals({SIGINT, SIGTERM});  // Before any thread starts.
-  WorkerContext worker{
-      {executor, settings.socket, sha256_of_file("/proc/self/exe"), !is_loopback(endpoint.address)},
-      settings.preview_url};
+  WorkerContext worker{{executor, settings.socket, sha256_of_file("/proc/self/exe"),
+                        !is_loopback(endpoint.address) || !is_loopback(e2b_endpoint.address)},
+                       settings.preview_url};
   if (preview_listener) worker.router.emplace(preview_listener);  // While it can still leave root.
   const TlsContext tls =
       settings.certificate_file.empty() ? nullptr : server_tls(settings.certificate_file, settings.key_file);
@@ -86,6 +104,11 @@ void run_worker(const WorkerSettings& settings, Fd listener, Fd preview_listener
   if (worker.supervisor.production_only && !tls)
     log.say("warning: without --tls-cert, the token crosses the network in clear");
   const HttpServer server{executor, std::move(listener), api_server(settings, tls, worker, log)};
+  std::optional<HttpServer> for_e2b;
+  if (e2b_listener) {
+    for_e2b.emplace(executor, std::move(e2b_listener), e2b_server(settings, tls, worker, log));
+    log.say("serving E2B's protocol on " + e2b_endpoint.text());
+  }
   log.say("listening on " + endpoint.text());
   if (preview_listener) {
     start_coroutine(executor, keep_routing(worker.router, std::move(preview_listener),

@@ -17,7 +17,9 @@ struct WorkerSettings {
 };
 
 // `postern worker`: gives up all capabilities, and serves the API on `listener` until SIGTERM or SIGINT.
-// All that it can do is ask the supervisor. With `preview_listener` it also starts a router.
-[[noreturn]] void run_worker(const WorkerSettings& settings, Fd listener, Fd preview_listener);
+// All that it can do is ask the supervisor. With `preview_listener` it also starts a router, and on `e2b_listener`
+// it serves E2B's protocol.
+[[noreturn]] void run_worker(const WorkerSettings& settings, Fd listener, Fd preview_listener,
+                             Fd e2b_listener = {});
 
 }  // namespace postern

@@ -13,10 +13,10 @@
 #include "runner/container/kubernetes/yaml.hpp"
 #include "runner/inside/protocol/init_messages.hpp"
 #include "runner/inside/protocol/multiplexer.hpp"
+#include "service/api/request.hpp"
+#include "service/api/result.hpp"
+#include "service/api/result_text.hpp"
 #include "service/protocol/messages.hpp"
-#include "service/worker/request.hpp"
-#include "service/worker/result.hpp"
-#include "service/worker/result_text.hpp"
 #include "tests/fuzz/targets.hpp"
 
 namespace postern::fuzz {

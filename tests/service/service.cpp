@@ -15,7 +15,10 @@ for method, path, status, body in map(json.loads, sys.stdin):
     operation = document["paths"][routes[0]].get(method.lower()) if routes else None
     response = operation["responses"][str(status)] if operation else {"$ref": "#/components/responses/Error"}
     content = (resolver.resolve(response["$ref"])[1] if "$ref" in response else response)["content"]
-    if body.startswith("{") or "application/octet-stream" not in content:
+    if "application/json" not in content:
+        for line in body.splitlines():
+            jsonschema.Draft202012Validator(content["application/x-ndjson"]["schema"], resolver=resolver).validate(json.loads(line))
+    elif body.startswith("{") or "application/octet-stream" not in content:
         jsonschema.Draft202012Validator(content["application/json"]["schema"], resolver=resolver).validate(json.loads(body))
 )";
 
@@ -68,6 +71,25 @@ std::string Service::run(const std::string& fields) {
   const Response response = call("POST", "/v1/runs", '{' + fields + '}');
   REQUIRE_MESSAGE(response.status == 200, response.body);
   return response.body;
+}
+
+std::string Service::open_session(const std::string& fields) {
+  const Response response = call("POST", "/v1/sessions", '{' + fields + '}');
+  REQUIRE_MESSAGE(response.status == 200, response.body);
+  return field(response.body, "/id");
+}
+
+std::string Service::detach(const std::string& fields) {
+  const Response response = call("POST", "/v1/runs", '{' + fields + R"(, "detach": true})");
+  REQUIRE_MESSAGE(response.status == 202, response.body);
+  return field(response.body, "/runId");
+}
+
+std::string Service::output_of(const std::string& id, const std::string& query) {
+  std::string text;
+  for (const std::string& line : lines_of(call("GET", "/v1/runs/" + id + "/output" + query).body))
+    text += field(line, "/event").starts_with("std") ? field(line, "/data") : "";
+  return text;
 }
 
 std::string Service::refusal(const std::string& fields) {

@@ -30,6 +30,13 @@ class Service {
   // The result of POST /v1/runs, which must answer 200. `fields` is JSON without the braces.
   std::string run(const std::string& fields);
 
+  // The id that POST /v1/sessions gives for those fields, and that of a detached run.
+  std::string open_session(const std::string& fields = {});
+  std::string detach(const std::string& fields);
+
+  // All the `data` of a run's output so far.
+  std::string output_of(const std::string& id, const std::string& query = {});
+
   // "STATUS CODE: MESSAGE"
   std::string refusal(const std::string& fields);
   std::string state_of(const std::string& id);

@@ -5,7 +5,7 @@ source tools/oci.sh
 # make_images FOLDER: postern.tar, and workload.tar with busybox, curl and Postern's probe.
 make_images() {
   local root applet
-  need busybox-static
+  need busybox-static jq
   tools/image >/dev/null
   cp build/postern.tar "$1/"
   root=$(mktemp -d)

@@ -16,10 +16,11 @@ import projects
 import proxies
 import sandboxes
 import servers
+import sessions
 import transparent
 from proxies import Figures
 
-PARTS = ["proxy", "list", "sandbox", "project", "transparent", "inspection", "idle", "growth"]
+PARTS = ["proxy", "list", "sandbox", "sessions", "project", "transparent", "inspection", "idle", "growth"]
 
 
 def medians(rounds: int, steps: list[Callable[[], Figures]]) -> Figures:
@@ -77,6 +78,10 @@ def main() -> None:
             print_table(medians(given.rounds, [partial(proxies.measure_list, given.work, count, given.seconds) for count in (10, 1_000_000)]))
         if "sandbox" in parts:
             print_table(medians(given.rounds, [partial(sandboxes.measure_sandboxes, given.work)]))
+        if "sessions" in parts:
+            print_table(medians(given.rounds, [partial(sessions.measure_run, given.work)]))
+            for measure in (sessions.measure_idle, sessions.measure_leftovers):
+                print_table(measure(given.work))
         if "project" in parts:
             print_table(medians(given.rounds, [partial(projects.measure_projects, given.work, given.beside)]))
         if "transparent" in parts:

@@ -1,13 +1,15 @@
 # The command line.
 cli_sources = []
+version_define = '-DPOSTERN_VERSION="@0@"'.format(meson.project_version())
 subdir('options')
 subdir('project')
 subdir('live')
 subdir('run')
+subdir('mcp')
 subdir('commands')
 
 cli = declare_dependency(
   link_with: static_library('cli', cli_sources, override_options: light_optimization,
-    cpp_pch: '../precompiled/standard.h',
+    cpp_args: version_define, cpp_pch: '../precompiled/standard.h',
     dependencies: [selftest, json, re2, dependency('CLI11'), dependency('tomlplusplus')]),
   dependencies: selftest)

@@ -25,12 +25,13 @@ ContainerChannel::ContainerChannel(Attachment attachment, std::function<Fd()> an
   }};
 }
 
-void ContainerChannel::send_request(const init::Request& request) { send(encode(request)); }
+bool ContainerChannel::send_request(const init::Request& request) { return send(encode(request)); }
 
-void ContainerChannel::send(Packet packet) {
+bool ContainerChannel::send(Packet packet) {
   const std::lock_guard lock{send_mutex_};
-  if (wait_for(channel_.fd(), POLLOUT, Clock::now() + std::chrono::milliseconds{100}))
-    static_cast<void>(channel_.send_packet(std::move(packet)));
+  if (!wait_for(channel_.fd(), POLLOUT, Clock::now() + std::chrono::milliseconds{100})) return false;
+  static_cast<void>(channel_.send_packet(std::move(packet)));
+  return true;
 }
 
 Packet ContainerChannel::exchange(Packet packet) {

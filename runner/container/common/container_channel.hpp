@@ -22,8 +22,8 @@ class ContainerChannel {
   // It closes once the container's side has ended and its streams are delivered, or the wire has broken.
   const Channel& channel() const { return channel_; }
 
-  // Never waits long. Any thread may call it.
-  void send_request(const init::Request& request);
+  // Never waits long, and is false if there was no room. Any thread may call it.
+  bool send_request(const init::Request& request);
 
   // For sandbox-init's protocol, and the door's. Throws, with the container's error output, if there is no answer.
   template <typename Request = init::Request, typename Answer = init::Report>
@@ -35,7 +35,7 @@ class ContainerChannel {
   std::string hang_up();
 
  private:
-  void send(Packet packet);
+  bool send(Packet packet);
   Packet exchange(Packet packet);
 
   Channel channel_;

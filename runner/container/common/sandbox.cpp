@@ -39,7 +39,7 @@ ContainerSandbox::ContainerSandbox(const RunSpec& spec, Container container)
 }
 
 std::unique_ptr<Process> ContainerSandbox::start_process(const ProcessSpec& spec) {
-  return add_process(spec, {spec.command, environment_of(spec)},
+  return add_process(spec, {spec.command, environment_of(spec), std::nullopt, spec.folder},
                      std::bind_front(&ContainerChannel::send_request, container_.line.get()));
 }
 
@@ -92,6 +92,10 @@ bool ContainerSandbox::has_ended() {
     set_timer(give_up_timer_, give_up_at_ = std::min(give_up_at_, Clock::now() + timeout));
   }
   return Clock::now() >= give_up_at_;
+}
+
+void ContainerSandbox::observe_use(Evidence& evidence) const {
+  if (container_.network) evidence.network.traffic = container_.network->traffic_so_far();
 }
 
 RunResult ContainerSandbox::finish() {

@@ -45,6 +45,7 @@ class ContainerSandbox final : public Sandbox {
   std::vector<std::string> environment_of(const ProcessSpec& process) const;
   bool has_ended() override;
   RunResult finish() override;
+  void observe_use(Evidence& evidence) const override;
 
   SandboxSpec spec_;
   Container container_;

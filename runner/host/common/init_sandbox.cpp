@@ -74,7 +74,7 @@ bool InitSandbox::refresh(const SandboxSpec& spec) {
   if (!ours || !named || ours->st_dev != named->st_dev || ours->st_ino != named->st_ino) return false;
   const auto bound = [&] { return evidence_.quota.workspace ? evidence_.quota.workspace->bytes_max : 0; };
   const uint64_t bound_when_built = bound();
-  observe_use();
+  observe_resources(evidence_);
   return bound() == bound_when_built;
 }
 
@@ -112,11 +112,12 @@ InitSandbox::~InitSandbox() {
   }
 }
 
-void InitSandbox::send_request(const init::Request& request) {
+bool InitSandbox::send_request(const init::Request& request) {
   const std::lock_guard lock{send_mutex_};
   // It hardly waits: under gVisor, a workload can stop init from reading.
-  if (wait_for(runtime_.channel.fd(), POLLOUT, Clock::now() + 100ms))
-    static_cast<void>(runtime_.channel.send<init::Request>(request));
+  if (!wait_for(runtime_.channel.fd(), POLLOUT, Clock::now() + 100ms)) return false;
+  static_cast<void>(runtime_.channel.send<init::Request>(request));
+  return true;
 }
 
 pid_t InitSandbox::set_up(const SandboxSpec& spec) {
@@ -140,7 +141,7 @@ void InitSandbox::open_streams(const StdioPlan& plan) {
 }
 
 // Returns the first protection that its process lacks.
-std::string InitSandbox::observe(pid_t init) {
+std::string InitSandbox::observe_init(pid_t init) {
   ProcessEvidence outside = observe_process(::getpid());
   uint64_t network = namespace_id(resources_.network->space());
   if (const std::optional<SeenInGvisor>& gvisor = runtime_.gvisor) {
@@ -160,7 +161,7 @@ void InitSandbox::verify(pid_t init) {
   evidence_.profile = resources_.profile;
   evidence_.degraded_reasons = resources_.degraded_reasons;
   evidence_.network = resources_.network->evidence();
-  std::string missing = observe(init);
+  std::string missing = observe_init(init);
   if (!resources_.cgroup->contains(init)) missing = "it is not in its cgroup";
   if (const auto& range = evidence_.network.synthetic_range;
       range && std::ranges::count(evidence_.process.routes, *range) == 0 && missing.empty())
@@ -178,7 +179,7 @@ void InitSandbox::verify(pid_t init) {
   const std::string root = fmt::format("/proc/{}/root{}", viewer, within);
   scratch_ = open_file(root + "/dev/shm", O_PATH);
   workspace_ = open_file(root + view_.workspace_path, O_PATH);
-  observe_use();
+  observe_resources(evidence_);
   if ((resources_.managed_workspace || evidence_.profile == Profile::production) && !evidence_.quota.project)
     throw Error("the workspace's quota is not in force");
 }
@@ -255,9 +256,14 @@ bool InitSandbox::has_ended() {
          progress_.must_be_killed(is_ready(resources_.network->proxy_ended_fd()) || !keep_guards());
 }
 
-void InitSandbox::observe_use() {
-  evidence_.cgroup = resources_.cgroup->observe();
-  QuotaEvidence& quota = evidence_.quota;
+void InitSandbox::observe_use(Evidence& evidence) const {
+  observe_resources(evidence);
+  evidence.network.traffic = resources_.network->traffic_so_far();
+}
+
+void InitSandbox::observe_resources(Evidence& evidence) const {
+  evidence.cgroup = resources_.cgroup->observe();
+  QuotaEvidence& quota = evidence.quota;
   quota = {std::nullopt, std::nullopt, observe_tmpfs(scratch_)};
   if (view_.workspace_is_tmpfs) {
     quota.workspace = observe_tmpfs(workspace_);
@@ -275,7 +281,7 @@ RunResult InitSandbox::finish() {
       throw Error("the sandbox's processes were killed, but do not end");
     runtime_.process.wait(Clock::now() + exit_timeout);
   }
-  observe_use();
+  observe_resources(evidence_);
   progress_.settle(evidence_.cgroup.oom_kills.value_or(0) > 0);
   if (const std::optional<Failure> lost = resources_.network->close()) progress_.fail(lost->code, lost->message);
   progress_.note_guards(monitor_ ? monitor_->finish(progress_.result().exit_code != 0) : GuardReport{},

@@ -40,17 +40,18 @@ class InitSandbox final : public Sandbox {
   int attention_fd() const override { return attention_.fd(); }
 
  private:
-  void send_request(const init::Request& request);
+  bool send_request(const init::Request& request);
   pid_t set_up(const SandboxSpec& spec);
   void open_streams(const StdioPlan& plan);
   init::StartProcess request_for(const ProcessSpec& process) const;
-  std::string observe(pid_t init);
+  std::string observe_init(pid_t init);
   void verify(pid_t init);
   bool keep_guards();
   void take_report();
   bool has_ended() override;
   void kill();
-  void observe_use();
+  void observe_resources(Evidence& evidence) const;
+  void observe_use(Evidence& evidence) const override;
   RunResult finish() override;
 
   SandboxResources resources_;

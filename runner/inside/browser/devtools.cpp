@@ -16,7 +16,7 @@
 namespace postern::browser {
 namespace {
 
-std::vector<std::string> command_line() {
+std::vector<std::string> command_line(const std::string& profile, bool reaches_loopback) {
   // Its own sandbox needs namespaces, which ours denies. Without the bypass list it would dial loopback
   // and link-local addresses directly. The rest keeps it from requests that nobody asked for.
   const std::string proxy = variable("http_proxy");
@@ -26,9 +26,10 @@ std::vector<std::string> command_line() {
       "--no-sandbox",
       "--no-zygote",
       "--remote-debugging-pipe",
-      "--user-data-dir=/tmp/chromium",
+      "--user-data-dir=" + profile,
       proxy.empty() ? "--no-proxy-server" : "--proxy-server=" + proxy,
-      "--proxy-bypass-list=<-loopback>",
+      std::string("--proxy-bypass-list=<-loopback>") +
+          (reaches_loopback ? ";localhost;*.localhost;127.0.0.0/8;[::1];0.0.0.0;sandbox" : ""),
       "--window-size=1280,800",
       "--disable-gpu",
       "--disable-quic",
@@ -46,6 +47,12 @@ std::vector<std::string> command_line() {
       "--disable-features=HttpsUpgrades,HttpsFirstBalancedModeAutoEnable,Translate,OptimizationHints,MediaRouter,"
       "AutofillServerCommunication,NetworkTimeServiceQuerying,BackForwardCache",
       "--no-startup-window"};
+}
+
+// Browsers may run side by side in a session, and each starts with an empty profile.
+ClaimedFolder claim_profile() {
+  sweep_leftovers("/tmp", "chromium-", [](const ClaimedFolder& leftover) { remove_tree(leftover.path); });
+  return claim_folder("/tmp", "chromium-", 0700);
 }
 
 // A page can make strings that end in half a surrogate pair, which the parser refuses.
@@ -67,14 +74,15 @@ void replace_lone_surrogates(std::string& text) {
 
 }  // namespace
 
-DevTools::DevTools(Listener listener, Deadline deadline)
+DevTools::DevTools(Listener listener, bool reaches_loopback, Deadline deadline)
     : listener_(std::move(listener)),
-      complaints_(open_file("/tmp/chromium.log", O_RDWR | O_CREAT | O_APPEND, 0600)) {
+      profile_(claim_profile()),
+      complaints_(open_file(profile_.path + "/postern.log", O_RDWR | O_CREAT | O_APPEND, 0600)) {
   {
     Pipe commands = make_pipe();
     Pipe answers = make_pipe();
     const Fd null = open_file("/dev/null", O_RDWR);
-    browser_ = spawn({command_line(),
+    browser_ = spawn({command_line(profile_.path, reaches_loopback),
                       current_environment(),
                       {null.get(), null.get(), complaints_.get(), commands.read.get(), answers.write.get()}});
     to_browser_ = std::move(commands.write);

@@ -4,6 +4,7 @@
 #include <functional>
 #include <string>
 
+#include "base/claim.hpp"
 #include "base/json.hpp"
 #include "base/process.hpp"
 
@@ -19,7 +20,7 @@ class DevTools {
   using Listener = std::function<void(const std::string& method, const json::value& parameters)>;
 
   // Starts it with one empty page, which all further calls and events are about.
-  DevTools(Listener listener, Deadline deadline);
+  DevTools(Listener listener, bool reaches_loopback, Deadline deadline);
 
   // The call's result. Throws Chromium's error, or a Refusal at the deadline.
   json::value call(const std::string& method, json::object parameters, Deadline deadline);
@@ -34,6 +35,7 @@ class DevTools {
   Listener listener_;
   Fd to_browser_;
   Fd from_browser_;
+  ClaimedFolder profile_;
   Fd complaints_;
   Child browser_;
   std::string unread_;

@@ -10,6 +10,7 @@
 #include "base/error.hpp"
 #include "base/text.hpp"
 #include "runner/inside/browser/page.hpp"
+#include "runner/inside/protocol/browser.hpp"
 
 namespace postern::browser {
 namespace {
@@ -19,8 +20,8 @@ using namespace std::chrono_literals;
 constexpr std::chrono::minutes start_time{3};
 constexpr size_t max_input_bytes = size_t{64} << 20;
 
-void carry_out(const json::array& actions) {
-  Page page{Clock::now() + start_time};
+void carry_out(const json::array& actions, bool reaches_loopback) {
+  Page page{reaches_loopback, Clock::now() + start_time};
   for (const json::value& action : actions) {
     const Deadline began = Clock::now();
     json::object entry{{"type", value_at(action, "/type")}, {"ok", false}};
@@ -44,12 +45,13 @@ void carry_out(const json::array& actions) {
 }  // namespace
 }  // namespace postern::browser
 
-int main() {
+int main(int count, char** arguments) {
   using namespace postern;
   static_cast<void>(::signal(SIGPIPE, SIG_IGN));
   try {
     refusing_as(ErrorCode::action_failed, [&] {
-      browser::carry_out(boost::json::parse(read_up_to(STDIN_FILENO, browser::max_input_bytes)).as_array());
+      browser::carry_out(boost::json::parse(read_up_to(STDIN_FILENO, browser::max_input_bytes)).as_array(),
+                         count > 1 && std::string_view{arguments[1]} == browser::own_loopback_argument);
     });
     return 0;
   } catch (const Refusal& refusal) {

@@ -52,9 +52,9 @@ std::string refusal_in(const json::value& response) {
 
 }  // namespace
 
-Page::Page(Deadline deadline) : deadline_(deadline) {
+Page::Page(bool reaches_loopback, Deadline deadline) : deadline_(deadline) {
   browser_.emplace([this](const std::string& method, const json::value& event) { handle_event(method, event); },
-                   deadline);
+                   reaches_loopback, deadline);
   for (const char* domain : {"Page.enable", "Network.enable", "Inspector.enable"})
     browser_->call(domain, {}, deadline);
   browser_->call("Page.addScriptToEvaluateOnNewDocument", {{"source", std::string("{") + keep_to_this_tab + "}"}},

@@ -9,7 +9,7 @@ namespace postern::browser {
 // The one page, and what became of its last navigation, however that was started.
 class Page {
  public:
-  explicit Page(Deadline deadline);
+  Page(bool reaches_loopback, Deadline deadline);
 
   // Carries out one action of the API, and returns what is to be said of it. Throws if it fails.
   json::object act(const json::value& action);

@@ -69,7 +69,9 @@ Exit run_main_process(const Channel& channel, const Fd& children, HostPortRelays
   try {
     const auto request = receive<StartProcess>(channel);
     const Deadline deadline = request.timeout ? Clock::now() + *request.timeout : no_deadline;
-    ChildProcess main{request, std::move(streams), ChildProcess::Role::main, is_contained};
+    std::optional<ChildProcess> main;
+    if (!request.command.empty()) main.emplace(request, std::move(streams), ChildProcess::Role::main, is_contained);
+    streams = {};
     return supervise(std::move(main), channel, children, host_ports, deadline, is_contained);
   } catch (const SystemError& error) {
     return {Failed{std::string("sandbox-init: ") + error.what()}};

@@ -1,7 +1,7 @@
 # sandbox-init, which is process 1 of every sandbox and starts the others.
 init_sources = files('caller.cpp', 'chmod_broker.cpp', 'confine.cpp', 'connect.cpp', 'contained.cpp', 'diversion.cpp',
   'host_ports.cpp', 'landlock.cpp', 'loopback.cpp', 'main.cpp', 'open_broker.cpp', 'process.cpp', 'process_streams.cpp',
-  'rename_broker.cpp', 'supervise.cpp', 'suspension.cpp', 'terminal_signals.cpp')
+  'process_tree.cpp', 'rename_broker.cpp', 'supervise.cpp', 'suspension.cpp', 'terminal_signals.cpp')
 init_shared = files('listeners.cpp', 'streams.cpp')  # The launcher uses these too.
 runner_sources += init_shared
 sandbox_init = executable('sandbox-init', init_sources, init_shared, dependencies: boost, kwargs: anywhere)

@@ -6,6 +6,7 @@
 
 #include "base/channel.hpp"
 #include "runner/inside/init/process_streams.hpp"
+#include "runner/inside/init/process_tree.hpp"
 #include "runner/inside/init/terminal_signals.hpp"
 
 namespace postern::init {
@@ -27,6 +28,8 @@ class ChildProcess {
   void step(std::span<const pollfd, 3> happened);
 
   void signal(int signal) const;
+  void kill_descendants() const { tree_.kill(); }  // Only of a further process, and also once that has ended.
+  bool has_descendants_to_serve() const { return static_cast<bool>(diverted_calls_); }
   void resize_terminal(const winsize& size) const;
 
   // Whether init is still relaying its terminal's output.
@@ -43,6 +46,7 @@ class ChildProcess {
   void take_start_reports();
 
   pid_t pid_ = 0;
+  ProcessTree tree_;
   bool has_terminal_;
   std::optional<RelayedTerminal> terminal_;
   std::shared_ptr<TerminalSignals> terminal_signals_;  // Only under gVisor.

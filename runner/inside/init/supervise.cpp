@@ -19,7 +19,10 @@ constexpr int reaped_per_round = 256;
 struct FurtherProcess {
   ChildProcess process;
   Channel channel;
+  bool ends_descendants = false;
   bool has_ended = false;
+
+  bool is_done() const { return has_ended && channel.fd() < 0 && !process.has_descendants_to_serve(); }
 };
 
 // The requests that concern one process. False for any other.
@@ -36,8 +39,8 @@ bool pass_to(const ChildProcess& process, const Request& request) {
 
 class Supervision {
  public:
-  Supervision(ChildProcess main, const Channel& channel, const Fd& children, HostPortRelays& host_ports,
-              bool is_contained)
+  Supervision(std::optional<ChildProcess> main, const Channel& channel, const Fd& children,
+              HostPortRelays& host_ports, bool is_contained)
       : main_(std::move(main)),
         channel_(channel),
         children_(children),
@@ -47,7 +50,7 @@ class Supervision {
   Exit run(Deadline deadline) {
     for (;;) {
       forwards_.remove_if([](const PortForward& forward) { return forward.is_done(); });
-      further_.remove_if([](const FurtherProcess& each) { return each.has_ended && each.channel.fd() < 0; });
+      further_.remove_if([](const FurtherProcess& each) { return each.is_done(); });
       for (FurtherProcess& each : further_) {
         if (each.has_ended) each.process.close_terminal_when_idle();
       }
@@ -56,6 +59,7 @@ class Supervision {
       if (Clock::now() >= deadline) return {TimedOut{}};
       step(std::span{watched}.subspan(2));
       if (watched[0].revents != 0) take_request();
+      if (ending_signal_ != 0) return {Ended{W_EXITCODE(0, ending_signal_)}};
       if (const std::optional<int> status = watched[1].revents != 0 ? reap() : std::nullopt) return end(*status);
     }
   }
@@ -64,7 +68,7 @@ class Supervision {
   std::vector<pollfd> wanted() const {
     std::vector<pollfd> watched{{channel_.fd(), POLLIN, 0}, {children_.get(), POLLIN, 0}};
     const auto add = [&](const auto& events) { watched.insert(watched.end(), events.begin(), events.end()); };
-    add(main_.wanted());
+    if (main_) add(main_->wanted());
     for (const PortForward& forward : forwards_) add(forward.wanted());
     for (const FurtherProcess& each : further_) {
       add(each.process.wanted());
@@ -76,8 +80,10 @@ class Supervision {
 
   // `events` are in the order of wanted().
   void step(std::span<const pollfd> events) {
-    main_.step(events.first<3>());
-    events = events.subspan(3);
+    if (main_) {
+      main_->step(events.first<3>());
+      events = events.subspan(3);
+    }
     for (PortForward& forward : forwards_) {
       if ((events[0].revents | events[1].revents) != 0) forward.step(events[0]);
       events = events.subspan(2);
@@ -105,8 +111,10 @@ class Supervision {
       if (!stopped_before_) stopped_before_ = suspend_all();
       report(Suspended{});
     } else if (std::holds_alternative<Resume>(*request)) {
-      if (stopped_before_) resume_all(*std::exchange(stopped_before_, std::nullopt), main_.pid());
-    } else if (!pass_to(main_, *request)) {
+      if (stopped_before_) resume_all(*std::exchange(stopped_before_, std::nullopt), main_ ? main_->pid() : 1);
+    } else if (!main_) {
+      if (const auto* send = std::get_if<SendSignal>(&*request)) ending_signal_ = send->signal;
+    } else if (!pass_to(*main_, *request)) {
       throw Error("received an internal message out of turn");
     }
   }
@@ -117,7 +125,7 @@ class Supervision {
     try {
       ChildProcess process{request.process, open_streams(std::move(request.streams), is_contained_),
                            ChildProcess::Role::further, is_contained_};
-      further_.push_back({std::move(process), std::move(channel)});
+      further_.push_back({std::move(process), std::move(channel), request.ends_descendants});
     } catch (const Error& error) {
       static_cast<void>(channel.send<Report>(Exit{Failed{error.what()}}));
     }
@@ -127,8 +135,8 @@ class Supervision {
   static void take_request_for(FurtherProcess& further) {
     const std::optional<Request> request = further.channel.receive<Request>(no_deadline);
     if (!request) further.channel.close();
-    if (further.has_ended) return;
-    if (!request || !pass_to(further.process, *request)) further.process.signal(SIGKILL);
+    if (!further.has_ended && (!request || !pass_to(further.process, *request))) further.process.signal(SIGKILL);
+    if (request && std::holds_alternative<KillTree>(*request)) further.process.kill_descendants();
   }
 
   // The main process's wait status, if it has ended.
@@ -139,9 +147,10 @@ class Supervision {
       const pid_t pid = ::waitpid(-1, &status, WNOHANG | WUNTRACED | __WALL);
       if (pid <= 0) break;
       static_cast<void>(::raise(SIGCHLD));
+      const bool is_main = main_ && pid == main_->pid();
       if (WIFSTOPPED(status)) {
-        if (pid == main_.pid() && main_.has_terminal() && !stopped_before_) report(Stopped{});
-      } else if (pid == main_.pid()) {
+        if (is_main && main_->has_terminal() && !stopped_before_) report(Stopped{});
+      } else if (is_main) {
         return status;
       } else {
         note_end(pid, status);
@@ -154,23 +163,25 @@ class Supervision {
     for (FurtherProcess& each : further_) {
       if (each.has_ended || each.process.pid() != pid) continue;
       each.has_ended = true;
+      if (each.ends_descendants) each.process.kill_descendants();
       const Exit exit = each.process.exit_report(status);
       if (each.channel.fd() >= 0) static_cast<void>(each.channel.send<Report>(exit));
     }
   }
 
   Exit end(int status) {
-    if (main_.has_output_left()) {
+    if (main_->has_output_left()) {
       ::kill(-1, SIGKILL);  // So that its output comes to an end.
-      main_.relay_remaining_output();
+      main_->relay_remaining_output();
     }
-    Exit exit = main_.exit_report(status);
+    Exit exit = main_->exit_report(status);
     if (auto* ended = std::get_if<Ended>(&exit.cause))
       ended->was_last = ::waitpid(-1, nullptr, WNOHANG | __WALL) < 0 && errno == ECHILD;
     return exit;
   }
 
-  ChildProcess main_;
+  std::optional<ChildProcess> main_;
+  int ending_signal_ = 0;
   const Channel& channel_;
   const Fd& children_;
   HostPortRelays& host_ports_;
@@ -183,8 +194,8 @@ class Supervision {
 
 }  // namespace
 
-Exit supervise(ChildProcess main, const Channel& channel, const Fd& children, HostPortRelays& host_ports,
-               Deadline deadline, bool is_contained) {
+Exit supervise(std::optional<ChildProcess> main, const Channel& channel, const Fd& children,
+               HostPortRelays& host_ports, Deadline deadline, bool is_contained) {
   return Supervision{std::move(main), channel, children, host_ports, is_contained}.run(deadline);
 }
 

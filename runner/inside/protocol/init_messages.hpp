@@ -103,20 +103,24 @@ struct StreamsOpened {
 
 // In a container, the image's variables are added where these have none of that name.
 struct StartProcess {
-  std::vector<std::string> command;
+  std::vector<std::string> command;  // Empty for a sandbox without a main process.
   std::vector<std::string> environment;
   std::optional<std::chrono::milliseconds> timeout{};  // Of the whole sandbox, so only for the main process.
   std::string folder{};                                // Empty for init's own.
   bool has_layers = false;                             // See rename_broker.hpp.
 };
 
-// Starts a further process. `channel` is that process's own: it takes SendSignal and ResizeTerminal, gives an Exit,
-// and when it closes, the process's group is killed.
+// Starts a further process. `channel` is that process's own: it takes SendSignal, ResizeTerminal and KillTree,
+// gives an Exit, and when it closes, the process's group is killed.
 struct AddProcess {
   OpenStreams streams;
   StartProcess process;
   Fd channel;
+  bool ends_descendants = false;  // They are killed when it ends.
 };
+
+// Kills a further process and all its descendants, which may have outlived it.
+struct KillTree {};
 
 struct SendSignal {
   int signal = 0;
@@ -154,7 +158,7 @@ struct Exit {
 };
 
 using Request = std::variant<Confine, Observed, Survey, SetUp, OpenStreams, StartProcess, AddProcess, SendSignal,
-                             ResizeTerminal, Dial, Suspend, Resume>;
+                             ResizeTerminal, Dial, Suspend, Resume, KillTree>;
 using Report = std::variant<Confined, Surveyed, Ready, StreamsOpened, Suspended, Stopped, Exit>;
 
 }  // namespace postern::init

@@ -4,6 +4,7 @@
 #include <netinet/in.h>
 #include <netinet/tcp.h>
 #include <sys/socket.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -49,6 +50,29 @@ pollfd wanting(int fd, bool reads, bool writes) {
   return {reads || writes ? fd : -1, static_cast<short>((reads ? POLLIN : 0) | (writes ? POLLOUT : 0)), 0};
 }
 
+// A message starts with the number of its descriptors. In the two bytes above that, the outside marks those that
+// are a pipe's end for reading, and for writing. Only a pipe can be opened again, as /dev/stdout.
+constexpr uint32_t reading_pipes = 1 << 8;
+constexpr uint32_t writing_pipes = 1 << 16;
+
+uint32_t mark_pipes(const std::vector<Fd>& descriptors) {
+  uint32_t marks = 0;
+  for (size_t i = 0; i < descriptors.size(); ++i) {
+    const int access = ::fcntl(descriptors[i].get(), F_GETFL) & O_ACCMODE;
+    marks |= (access == O_RDONLY ? reading_pipes : access == O_WRONLY ? writing_pipes : 0) << i;
+  }
+  return marks;
+}
+
+// Our end, and the receiver's.
+std::pair<Fd, Fd> make_stream(uint32_t marks) {
+  if ((marks & (reading_pipes | writing_pipes)) == 0) return make_socket_pair();
+  Pipe pipe = make_pipe();
+  ::fchmod(pipe.read.get(), 0666);  // In a Pod, the receiver is another user.
+  if ((marks & reading_pipes) != 0) return {std::move(pipe.write), std::move(pipe.read)};
+  return {std::move(pipe.read), std::move(pipe.write)};
+}
+
 }  // namespace
 
 Multiplexer::Multiplexer(Side side, Wire wire, Channel local)
@@ -83,17 +107,19 @@ void Multiplexer::pass_on_message() {
     listener_.reset();
     return;
   }
-  send(Frame::message, next_id_, bytes_of(message->descriptors.size()) + message->bytes);
+  const uint32_t marks = side_ == Side::outside ? mark_pipes(message->descriptors) : 0;
+  send(Frame::message, next_id_, bytes_of(message->descriptors.size() | marks) + message->bytes);
   for (Fd& fd : message->descriptors)
     adopt(std::exchange(next_id_, next_id_ + 2), std::move(fd), side_ == Side::inside);
 }
 
 void Multiplexer::deliver_message(uint32_t first_id, std::string_view payload) {
-  const uint32_t count = number_at(payload);
+  const uint32_t marks = side_ == Side::inside ? number_at(payload) & ~0xffU : 0;
+  const uint32_t count = number_at(payload) - marks;
   require(payload.size() > 4 && count <= Channel::max_descriptors);
   Packet packet{std::string(payload.substr(4))};
   for (uint32_t i = 0; i < count; ++i) {
-    auto [ours, theirs] = make_socket_pair();
+    auto [ours, theirs] = make_stream(marks >> i & (reading_pipes | writing_pipes));
     adopt(first_id + 2 * i, std::move(ours), side_ == Side::outside);
     packet.descriptors.push_back(std::move(theirs));
   }

@@ -18,9 +18,9 @@ struct Wire {
   Fd out;
 };
 
-// Carries a Channel over a Wire, with its descriptors: each comes out at the other end as a socket that carries
-// the same bytes. No stream can hold up another, and between two TCP sockets a reset stays a reset. The outside
-// trusts nothing that the inside sends.
+// Carries a Channel over a Wire, with its descriptors: each comes out at the other end as a socket or pipe that
+// carries the same bytes. No stream can hold up another, and between two TCP sockets a reset stays a reset. The
+// outside trusts nothing that the inside sends.
 class Multiplexer {
  public:
   enum class Side { outside, inside };

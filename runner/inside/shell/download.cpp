@@ -144,7 +144,13 @@ class TarWriter {
 
 }  // namespace
 
-void send_start_of_file(const std::string& path, uint64_t most) { OpenFile{path.c_str(), path}.copy(most, put); }
+void send_part_of_file(const std::string& path, uint64_t from, uint64_t most) {
+  const OpenFile file{path.c_str(), path};
+  const auto size = static_cast<uint64_t>(file.status.st_size);
+  from = std::min(from, size);
+  checked(::lseek(file.fd.get(), static_cast<off_t>(from), SEEK_SET), "read", path);
+  file.copy(std::min(most, size - from), put);
+}
 
 void send_file(const std::string& path, uint64_t max_hole_bytes) {
   const OpenFile file{path.c_str(), path};

@@ -7,8 +7,7 @@
 
 namespace postern::shell {
 
-// The first `most` bytes of a file.
-void send_start_of_file(const std::string& path, uint64_t most);
+void send_part_of_file(const std::string& path, uint64_t from, uint64_t most);
 
 // These print the line that names their kind first. What can be known to fail throws before that. Holes are sent
 // as zeros, so more than `max_hole_bytes` of them are refused as `too_large`.

@@ -8,6 +8,7 @@
 #include "base/process.hpp"
 #include "base/text.hpp"
 #include "runner/inside/protocol/shell.hpp"
+#include "runner/inside/shell/any_file.hpp"
 #include "runner/inside/shell/download.hpp"
 #include "runner/inside/shell/paths.hpp"
 #include "runner/inside/shell/store.hpp"
@@ -54,11 +55,11 @@ void get(const std::string& path, bool as_tar, uint64_t max_hole_bytes) {
   as_tar ? send_archive(path, max_hole_bytes) : send_listing(path);
 }
 
-void execute(const std::string& path, const Arguments& command) {
+void execute(const std::string& path, bool is_anywhere, const Arguments& command) {
   if (parent_of(command.at(0)) != programs_folder)
     throw Refusal(ErrorCode::bad_request, "argv: the program is not in /sandbox/bin");
   try {
-    const std::string folder = find_in_workspace(path);
+    const std::string folder = is_anywhere ? absolute_path(path) : find_in_workspace(path);
     checked(::chdir(folder.c_str()), "enter", folder);
     ::setenv("PWD", folder.c_str(), 1);
   } catch (const Error& error) {
@@ -71,8 +72,11 @@ void execute(const std::string& path, const Arguments& command) {
 void run_verb(const Arguments& arguments) {
   const std::string& verb = arguments.at(0);
   const std::string& path = arguments.at(1);
-  if (verb == "exec") return execute(path, {arguments.begin() + 2, arguments.end()});
-  if (verb == "read") return send_start_of_file(find_in_workspace(path), number_at(arguments, 2));
+  if (verb == "exec" || verb == "exec-anywhere")
+    return execute(path, verb != "exec", {arguments.begin() + 2, arguments.end()});
+  if (verb == "file") return run_file_verb({arguments.begin() + 1, arguments.end()});
+  if (verb == "remove") return remove_any(find_in_workspace(parent_of("./" + path)) + '/' + name_of(path));
+  if (verb == "read") return send_part_of_file(find_in_workspace(path), 0, number_at(arguments, 2));
   if (verb == "get") return get(find_in_workspace(path), arguments.at(2) == "tar", number_at(arguments, 3));
   if (verb == "unpack") return unpack_upload(path, space_for(arguments));
   if (verb != "write") throw Error("there is no verb " + quote(verb));

@@ -11,5 +11,6 @@ if not (archive_libraries[0].found() and archive_libraries[1].found())
   archive_libraries = [dependency('libarchive'), dependency('zlib')]
   shell_linkage = inside
 endif
-capability_shell = executable('capability-shell', 'download.cpp', 'gunzip.cpp', 'main.cpp', 'space.cpp',
-  'tar_reader.cpp', 'unpack.cpp', 'upload.cpp', 'walk.cpp', dependencies: archive_libraries, kwargs: shell_linkage)
+capability_shell = executable('capability-shell', 'any_file.cpp', 'download.cpp', 'file_entry.cpp', 'gunzip.cpp',
+  'main.cpp', 'space.cpp', 'tar_reader.cpp', 'unpack.cpp', 'upload.cpp', 'walk.cpp', 'watch.cpp',
+  dependencies: archive_libraries, kwargs: shell_linkage)

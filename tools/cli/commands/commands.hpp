@@ -8,6 +8,7 @@ namespace postern {
 
 int run_command(const Arguments& arguments);
 int serve_command(const Arguments& arguments);
+int mcp_command(const Arguments& arguments);
 int init_command(const Arguments& arguments);
 int trust_command(const Arguments& arguments);
 int home_command(const Arguments& arguments);

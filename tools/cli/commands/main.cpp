@@ -23,6 +23,7 @@ struct Command {
 constexpr std::array commands{
     Command{"run", run_command, 125, "Runs a command in a sandbox whose only way out is the proxy"},
     Command{"serve", serve_command, 125, "Runs a web server in such a sandbox, and prints its URL"},
+    Command{"mcp", mcp_command, 125, "Gives an MCP client such a sandbox, with tools for commands and files"},
     Command{"init", init_command, 2, "Writes a project's postern.toml from what is there, and trusts it"},
     Command{"trust", trust_command, 2, "Accepts a project's postern.toml as it now stands"},
     Command{"home", home_command, 2, "Lists or clears the homes that projects keep between runs"},

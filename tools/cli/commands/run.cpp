@@ -9,6 +9,7 @@
 #include "net/sockets/listen.hpp"
 #include "runner/backend/backend.hpp"
 #include "tools/cli/commands/commands.hpp"
+#include "tools/cli/mcp/server.hpp"
 #include "tools/cli/options/output_file.hpp"
 #include "tools/cli/options/runtime_options.hpp"
 #include "tools/cli/run/advice.hpp"
@@ -87,7 +88,7 @@ RunResult carry_out(RunOptions& options) {
   const std::optional<EgressSettings> egress = plan_egress(options, list_files);
   SharedFolders folders{options};
   LiveRun live{options};
-  spec.process.stdio = options.serve ? StdioPlan{std::nullopt, true} : plan_stdio();
+  if (!spec.is_session) spec.process.stdio = options.serve ? StdioPlan{std::nullopt, true} : plan_stdio();
   const Fd listener =
       options.serve ? listen_at_own_port(options.serve->listen) : Fd{};  // While we have the host's network.
   const Fd signals = catch_run_signals();
@@ -111,6 +112,9 @@ RunResult carry_out(RunOptions& options) {
   RunResult result = refusing_as(ErrorCode::run_failed, [&] {
     ProxyProcess* own_proxy = runtime_of(options.host) == RuntimeKind::kubernetes ? nullptr : backend->proxy();
     const auto serving = live.serve(*sandbox, own_proxy, egress ? egress->shared : nullptr, list_files);
+    if (spec.is_session)
+      return mcp::serve_until_exit(*sandbox, spec, egress ? egress->shared->rules() : std::vector<std::string>{},
+                                   signals);
     return router ? serve_until_exit(*sandbox, *options.serve, *router, local_endpoint(listener), signals)
                   : relay_until_exit(*sandbox, spec.process.stdio, signals, {});
   });
@@ -169,6 +173,12 @@ int run_and_report(const Arguments& arguments, RunOptions options) {
 }  // namespace
 
 int run_command(const Arguments& arguments) { return run_and_report(arguments, {}); }
+
+int mcp_command(const Arguments& arguments) {
+  RunOptions options;
+  mcp::plan_session(options.spec);
+  return run_and_report(arguments, std::move(options));
+}
 
 int serve_command(const Arguments& arguments) {
   RunOptions options;

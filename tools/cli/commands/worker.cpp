@@ -15,12 +15,15 @@ int worker_command(const Arguments& arguments) {
   WorkerSettings settings;
   Endpoint listen = parse_listen_address("localhost:8080");
   std::optional<Endpoint> preview_listen;
+  std::optional<Endpoint> e2b_listen;
   Syntax syntax{"worker --listen ADDRESS:PORT [OPTIONS]",
                 "Serves the HTTP API in front of a supervisor. Its token is in SANDBOX_WORKER_TOKEN."};
   syntax.takes_config = true;
   syntax.add(
       {parsed_option("listen", "ADDRESS:PORT", "Where callers connect [127.0.0.1:8080]", listen,
                      parse_listen_address),
+       parsed_option("e2b-listen", "ADDRESS:PORT", "Where E2B's clients connect, with the token as their API key",
+                     e2b_listen, parse_listen_address),
        supervisor_socket_option(settings.socket),
        text_option("tls-cert", "FILE", "A certificate chain in PEM, to serve HTTPS", settings.certificate_file,
                    Option::is_path),
@@ -46,7 +49,8 @@ int worker_command(const Arguments& arguments) {
   if (!preview_listen && settings.preview_url.empty()) preview_listen = parse_listen_address("localhost:0");
   Fd preview_listener = preview_listen ? listen_at_own_port(*preview_listen) : Fd{};
   if (settings.preview_url.empty()) settings.preview_url = url_pattern_at(local_endpoint(preview_listener));
-  run_worker(settings, std::move(listener), std::move(preview_listener));
+  run_worker(settings, std::move(listener), std::move(preview_listener),
+             e2b_listen ? listen_at_own_port(*e2b_listen) : Fd{});
 }
 
 }  // namespace postern

@@ -79,7 +79,8 @@ void ControlServer::serve(const Channel& client) {
 
 Answer ControlServer::answer(const Describe& /*request*/, const Channel& /*client*/) const {
   return Description{
-      spec_.sandbox.workspace_keeps_path ? spec_.sandbox.workspace : "", spec_.process.command,
+      spec_.sandbox.workspace_keeps_path ? spec_.sandbox.workspace : "",
+      spec_.is_session ? std::vector<std::string>{"(mcp)"} : spec_.process.command,
       std::chrono::floor<std::chrono::milliseconds>(started_.time_since_epoch()), !spec_.sandbox.layers.empty(),
       rules_ != nullptr && spec_.ask_timeout ? rules_->observe(UINT64_MAX).questions : std::vector<Question>{}};
 }

@@ -54,7 +54,7 @@ std::string explain_absence(const RunSpec& spec) {
 
 // gVisor does not start such a program, and the C library then gives it to the shell.
 std::string explain_32_bit(const RunSpec& spec, const RunResult& result) {
-  if (result.exit_code == 0 || !result.evidence) return {};
+  if (result.exit_code == 0 || !result.evidence || spec.is_session) return {};
   const std::string rule = "the sandbox runs no 32-bit program, since its seccomp policy cannot check their calls";
   const std::optional<std::string> program = find_callers_program(spec.process.command[0], spec);
   if (program && is_32_bit(*program))
@@ -123,7 +123,8 @@ void warn_of_setgid(const RunSpec& spec, std::vector<std::string>& warnings) {
 
 // Without this, the next program of that name on the PATH would silently take its place.
 void warn_of_partial_programs(const RunSpec& spec, std::vector<std::string>& warnings) {
-  std::set<std::optional<std::string>> programs{find_callers_program(spec.process.command[0], spec)};
+  std::set<std::optional<std::string>> programs;
+  if (!spec.is_session) programs.insert(find_callers_program(spec.process.command[0], spec));
   if (const std::string active = variable("VIRTUAL_ENV"); !active.empty())
     programs.insert(find_callers_program(active + "/bin/python", spec));
   for (const std::optional<std::string>& program : programs) {

@@ -94,6 +94,15 @@ void add_serve_options(Syntax& syntax, ServeOptions& serve) {
                      parse_listen_address)});
 }
 
+void describe_mcp(Syntax& syntax) {
+  syntax.usage = "mcp [OPTIONS]";
+  syntax.summary =
+      "Serves the Model Context Protocol on standard input and output. Its tools are exec, read_file, write_file "
+      "and list_files, all in one sandbox, which is built as for `run` and ends with the client.";
+  syntax.examples = {"mcp --project . --review --allow @pypi"};
+  syntax.operands = Syntax::Operands::none;
+}
+
 void describe_for_help(Syntax& syntax) {
   syntax.examples = {"run --project . -- claude                     # after `postern init`",
                      "run --project . --review --ask -- claude      # then `postern watch`, `diff` and `apply`",
@@ -189,6 +198,7 @@ Syntax run_syntax(RunOptions& options) {
       Syntax::Operands::command};
   describe_for_help(syntax);
   if (options.serve) add_serve_options(syntax, *options.serve);
+  if (spec.is_session) describe_mcp(syntax);
   syntax.add(list_options(options.sources, options.proxy.lists));
   syntax.add(tier_options(options.proxy));
   syntax.add({choice_option("network", "off leaves only loopback [proxy-only]", spec.sandbox.network,
@@ -241,7 +251,8 @@ void parse_run_options(const Arguments& arguments, RunOptions& options) {
   take_settings(syntax, gather_settings(syntax, line.flags, options), options);
   spec.process.command = line.operands;
 
-  if (spec.process.command.empty()) throw Error("there is no command to run: postern " + syntax.usage);
+  if (spec.process.command.empty() && !spec.is_session)
+    throw Error("there is no command to run: postern " + syntax.usage);
   validate(options.proxy);
   spec.learning_allows_public_hosts = !options.learn_file.empty();
   if (spec.learning_allows_public_hosts && spec.sandbox.network == NetworkMode::off)

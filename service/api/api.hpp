@@ -1,0 +1,16 @@
+#pragma once
+
+#include "service/api/call.hpp"
+
+namespace postern {
+
+// Checks a request's token, finds its route, and answers it, with an error if need be. Throws only PeerGone. If a
+// streamed response had to be left without its end, this gives the cause.
+Awaitable<std::string> serve_api(Exchange& exchange, WorkerContext& worker, const std::string& token);
+
+int status_for(ErrorCode code);
+
+// The response for an error, with the status that its code has.
+Reply error_reply(const Refusal& refusal, std::string fields = {});
+
+}  // namespace postern

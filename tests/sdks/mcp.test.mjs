@@ -1,0 +1,93 @@
+import assert from 'node:assert/strict'
+import { existsSync, readFileSync, writeFileSync } from 'node:fs'
+import { test } from 'node:test'
+import { Client } from '@modelcontextprotocol/sdk/client/index.js'
+import { StdioClientTransport } from '@modelcontextprotocol/sdk/client/stdio.js'
+import { bash, eventually, example, makeFolder } from './support.mjs'
+
+async function connect(t, args) {
+  const client = new Client({ name: 'test', version: '1' })
+  await client.connect(new StdioClientTransport({ command: 'postern', args, env: process.env, stderr: 'ignore' }))
+  t.after(() => client.close())
+  client.use = async (name, given, options) => {
+    const { content, isError } = await client.callTool({ name, arguments: given }, undefined, options)
+    return (isError ? 'ERROR ' : '') + content[0].text
+  }
+  client.exec = (command, more, options) => client.use('exec', { command, ...more }, options)
+  return client
+}
+
+test('the tools share one sandbox', async (t) => {
+  const client = await connect(t, ['mcp', '--env', 'A=b'])
+  assert.deepEqual((await client.listTools()).tools.map(({ name }) => name), ['exec', 'read_file', 'write_file', 'list_files'])
+  assert.match(await client.use('write_file', { path: 'site/index.html', content: 'grüß' }), /^Wrote 6 bytes/)
+  assert.match(await client.exec('python3 -m http.server -d site 8000 &'), /^Exit status 0. Something goes on/)
+  assert.equal(await client.exec('curl -s --retry 60 --retry-connrefused --retry-delay 1 localhost:8000; cat; echo $A >&2; exit 2', { stdin: '!' }),
+    'ERROR grüß!\nStandard error:\nb\nExit status 2.')
+  assert.equal(await client.use('read_file', { path: '/workspace/site/index.html' }), 'grüß')
+  assert.equal(await client.use('list_files', { depth: 2 }), 'site/\nsite/index.html (6 bytes)\n')
+  assert.match(await client.use('read_file', { path: `${process.cwd()}/support.mjs` }), /^ERROR .*No such file/)
+  assert.match(await client.use('write_file', { path: '/usr/x', content: '' }), /^ERROR .*protects that path/)
+  assert.match(await client.use('exec', { cmd: 'ls' }), /^ERROR .*command: is missing/)
+  await assert.rejects(client.use('fetch', {}), /no tool "fetch"/)
+})
+
+test('every result is bounded, and says how to get the rest', async (t) => {
+  const client = await connect(t, ['mcp'])
+  const flood = await client.exec('echo first; head -c 50000000 /dev/urandom; echo last')
+  assert(flood.length < 31_000)
+  assert.match(flood, /^first\n.*\[49970011 bytes are left out here\].*last\nExit status 0.$/s)
+  await client.exec('yes üü | head -c 100000 >long; mkdir many; cd many; seq 3000 | xargs touch')
+  const [, start, offset] = (await client.use('read_file', { path: 'long' })).match(/^(.*)\n\[The file goes on.* (\d+).\]$/s)
+  assert.equal(start + await client.use('read_file', { path: 'long', offset: Number(offset) }), 'üü\n'.repeat(20_000))
+  assert.match(await client.use('list_files', { path: 'many' }), /^(.*\n){1000}\[There are more/)
+  assert.match(await client.use('read_file', { path: '/bin/sh' }), /^ERROR That is not a text file/)
+})
+
+test('a cancel or a timeout ends that call with its descendants, and no other', async (t) => {
+  const client = await connect(t, ['mcp'])
+  const sleepers = async () => (await client.exec("cat /proc/[0-9]*/cmdline 2>/dev/null | tr '\\0' '\\n' | grep -x '100[0-9]' | sort | xargs")).split('\n')[0]
+  await client.exec('sleep 1001 >/dev/null 2>&1 &')
+  const cancel = new AbortController()
+  const cancelled = assert.rejects(client.exec('setsid sleep 1002 & sleep 1003; true', {}, { signal: cancel.signal }))
+  await eventually(async () => (await sleepers()) === '1001 1002 1003')
+  cancel.abort()
+  await cancelled
+  assert.match(await client.exec('echo so far; sleep 1004', { timeout_seconds: 1 }), /^ERROR so far\nThe command was killed after 1 seconds/)
+  await eventually(async () => (await sleepers()) === '1001')
+})
+
+test('a refusal says what to ask the user for, and that then works', async (t) => {
+  const client = await connect(t, ['mcp', '--allow', 'example.test'])
+  assert.match(client.getInstructions(), /allows only: example.test/)
+  const refused = await client.exec('curl -fs http://listed.example.test/')
+  assert.match(refused, /^ERROR .*refused listed.example.test:80 .*--allow listed.example.test allows it.*will not help/s)
+  assert.match(await client.exec('curl -fs http://example.test/'), /^hello from example.test\nExit status 0.$/)
+  await bash(refused.match(/`(postern allow .*?)`/)[1].replace('RULE', 'listed.example.test'))
+  assert.match(await client.exec('curl -fs http://listed.example.test/'), /^hello from/)
+})
+
+test("the manual's configuration keeps changes for a review", async (t) => {
+  const cwd = makeFolder()
+  writeFileSync(`${cwd}/notes`, 'old')
+  await bash('git init -q', { cwd })
+  const { args } = JSON.parse(example('mcp.md', 'json').replace('/home/you/app', cwd)).mcpServers.sandbox
+  const client = await connect(t, args)
+  await client.use('write_file', { path: 'notes', content: 'new' })
+  assert.equal(await client.exec('touch made; pwd; cat notes'), `${cwd}\nnew\nExit status 0.`)
+  await client.use('write_file', { path: '.git/hooks/pre-commit', content: 'x' })
+  await client.close()
+  assert.deepEqual([readFileSync(`${cwd}/notes`, 'utf8'), existsSync(`${cwd}/made`)], ['old', false])
+  await bash(`postern apply ${(await bash('postern ps')).split('\n').find((line) => line.includes(cwd)).split(' ')[0]}`, { cwd })
+  assert.deepEqual([readFileSync(`${cwd}/notes`, 'utf8'), existsSync(`${cwd}/made`)], ['new', true])
+  assert(!existsSync(`${cwd}/.git/hooks/pre-commit`))
+})
+
+test('a wrong line gets an error, and calls are answered before the end', async () => {
+  const printed = await bash(`{ echo '{oops'; echo; echo '[]'; head -c 17000000 /dev/zero | tr '\\0' x; echo
+    printf '%s\\r\\n' '{"jsonrpc": "2.0", "id": 1, "method": "resources/list"}'
+    printf '%s' '{"jsonrpc": "2.0", "id": "last", "method": "tools/call", "params": {"name": "exec", "arguments": {"command": "sleep 0.2"}}}'
+    } | postern mcp`)
+  assert.deepEqual(printed.trim().split('\n').map(JSON.parse).map(({ id, error }) => [id, error?.code]),
+    [[null, -32700], [null, -32600], [null, -32600], [1, -32601], ['last', undefined]])
+})
