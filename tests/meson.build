@@ -43,7 +43,8 @@ with_asan = {'build_by_default': false, 'override_options': ['optimization=0', '
 sanitized = static_library('sanitized', base_core, base_sources, deny_sources, allowlist_sources, shipped_presets,
   net_sources, proxy_sources, proxy_light_sources, proxy_seccomp_paths, protocol_sources,
   files('../service/preview/route.cpp', '../service/api/request.cpp', '../service/api/result.cpp',
-    '../service/api/result_text.cpp', '../service/api/schema.cpp', '../runner/container/kubernetes/yaml.cpp'),
+    '../service/api/result_text.cpp', '../service/api/schema.cpp', '../service/e2b/multipart.cpp',
+    '../service/e2b/requests.cpp', '../runner/container/kubernetes/yaml.cpp'),
   cpp_pch: '../tools/precompiled/asio.h', dependencies: [base, asio, re2], kwargs: with_asan)
 foreach name, program : {'postern-asan': postern, 'unit-tests-asan': unit_tests}
   executable(name, objects: program.extract_all_objects(recursive: false), link_whole: sanitized,

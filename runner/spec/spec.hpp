@@ -121,6 +121,7 @@ struct SandboxSpec {
   // folder with the sub-folders "upper" and "work".
   std::map<std::string, std::string> layers;
   std::vector<Tool> tools;
+  std::string shared_copies;               // A folder of view/shared_copies.hpp. Empty for none.
   std::vector<std::string> guarded_files;  // These stay read-only even within a writable share.
   std::vector<HiddenPath> hidden;
   std::vector<std::string> immovable;  // Links and folders that cannot be renamed or removed.

@@ -74,8 +74,9 @@ void add_packaged_settings(View& view) {
   const std::shared_ptr<const PackagedSettings> settings = packaged_settings();
   View ours;  // The packaged ones do not clash with each other, so they need not be compared.
   std::tie(ours.files, ours.links, ours.mounts) = std::tie(view.files, view.links, view.mounts);
-  std::ranges::copy_if(settings->files, std::back_inserter(view.files),
-                       [&](const View::File& file) { return ours.is_free(file.path); });
+  for (const View::File& file : settings->files) {
+    if (ours.is_free(file.path)) view.files.emplace_back(file).is_packaged = true;
+  }
   std::ranges::copy_if(settings->links, std::back_inserter(view.links),
                        [&](const View::Link& link) { return ours.is_free(link.path); });
 }

@@ -23,6 +23,7 @@ struct View {
     std::string content;
     mode_t mode = 0444;
     std::string_view built_in{};  // In place of the content, to spare a copy of a program.
+    bool is_packaged = false;     // It is a package's, and so is the same in every sandbox.
 
     std::string_view bytes() const { return built_in.empty() ? content : built_in; }
   };

@@ -137,8 +137,7 @@ RunSpec plan_run(const Job& job, const SupervisorSettings& settings) {
   return spec;
 }
 
-RunSpec plan_session(const StartSession& request, const SupervisorSettings& settings,
-                     const SharedPrograms& programs) {
+RunSpec plan_session(const StartSession& request, const SupervisorSettings& settings) {
   RunSpec spec = plan_sandbox(request.description, settings);
   spec.is_session = true;
   spec.sandbox.limits.time = plan_limits({}, settings.ceilings).time;
@@ -153,7 +152,6 @@ RunSpec plan_session(const StartSession& request, const SupervisorSettings& sett
   } catch (const Error&) {
     // A run that needs the browser is told why there is none.
   }
-  programs.use_in(spec.sandbox);
   if (request.has_home_link) {
     spec.sandbox.workspace_link = shell::home_link;
     for (const char* name : {"HOME", "PWD"})

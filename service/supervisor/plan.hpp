@@ -2,7 +2,6 @@
 
 #include "service/protocol/messages.hpp"
 #include "service/supervisor/settings.hpp"
-#include "service/supervisor/shared_programs.hpp"
 
 namespace postern {
 
@@ -11,8 +10,7 @@ namespace postern {
 RunSpec plan_run(const Job& job, const SupervisorSettings& settings);
 
 // The same for a session, whose sandbox has what any capability needs. Its time limit is the ceiling.
-RunSpec plan_session(const StartSession& request, const SupervisorSettings& settings,
-                     const SharedPrograms& programs);
+RunSpec plan_session(const StartSession& request, const SupervisorSettings& settings);
 
 Limits plan_limits(const Limits& asked, const Limits& ceilings);
 

@@ -4,6 +4,7 @@
 #include "base/text.hpp"
 #include "net/log/log_writer.hpp"
 #include "runner/programs/embedded.hpp"
+#include "runner/view/shared_copies.hpp"
 
 namespace postern {
 
@@ -13,7 +14,7 @@ RunContext::RunContext(const SupervisorSettings& its_settings, const CgroupsAndQ
       gate(its_gate),
       records(settings.host.resources.state_folder + "/records", settings.result_time, settings.max_output_bytes),
       sessions(settings),
-      shared_programs(settings.host),
+      shared_copies(prepare_shared_copies(settings.host.resources.state_folder + "/shared")),
       run_slots(settings.max_runs, settings.max_queued),
       transfer_slots(settings.max_transfers(), settings.max_queued, (settings.max_transfers() + 1) / 2),
       session_slots(settings.max_session_runs, settings.max_queued, settings.max_runs_of_session()) {

@@ -7,7 +7,6 @@
 #include "service/supervisor/services.hpp"
 #include "service/supervisor/sessions.hpp"
 #include "service/supervisor/settings.hpp"
-#include "service/supervisor/shared_programs.hpp"
 #include "service/supervisor/slots.hpp"
 #include "service/supervisor/workspaces.hpp"
 
@@ -32,7 +31,7 @@ struct RunContext {
   Records records;
   Services services;
   Sessions sessions;
-  SharedPrograms shared_programs;
+  std::string shared_copies;  // As in SandboxSpec, for sessions.
   Slots run_slots;
   // Uploads and downloads go at their callers' pace, so they have slots of their own, with a share for each
   // workspace.

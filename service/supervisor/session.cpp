@@ -24,7 +24,7 @@ std::vector<std::string> vetted_rules(ProxyProcess& proxy, std::vector<std::stri
 }  // namespace
 
 SandboxSession::SandboxSession(RunContext& context, const StartSession& request, std::vector<int> stops)
-    : context_(context), spec_(plan_session(request, context.settings, context.shared_programs)) {
+    : context_(context), spec_(plan_session(request, context.settings)) {
   const Job& job = request.description;
   Backend& backend = context_.require_backend(job.network);
   if (job.network == NetworkMode::proxy_only || !job.allow.empty())
@@ -32,6 +32,7 @@ SandboxSession::SandboxSession(RunContext& context, const StartSession& request,
   if (!job.workspace.empty()) workspace_ = context_.workspaces->use(job.workspace, spec_.sandbox.limits);
   spec_.sandbox.workspace = workspace_.path;
   spec_.sandbox.workspace_is_managed = true;
+  spec_.sandbox.shared_copies = context_.shared_copies;
   spec_.stops = std::move(stops);
   sandbox_ = backend.launcher().launch(spec_);
   spec_.credentials.clear();

@@ -2,11 +2,13 @@
 
 #include <sys/socket.h>
 
+#include <algorithm>
 #include <boost/json/parse.hpp>
 #include <cerrno>
 
 #include "base/error.hpp"
 #include "base/file.hpp"
+#include "base/json.hpp"
 #include "base/text.hpp"
 #include "proxy/control/protocol.hpp"
 #include "runner/container/kubernetes/pod.hpp"
@@ -16,6 +18,8 @@
 #include "service/api/request.hpp"
 #include "service/api/result.hpp"
 #include "service/api/result_text.hpp"
+#include "service/e2b/multipart.hpp"
+#include "service/e2b/requests.hpp"
 #include "service/protocol/messages.hpp"
 #include "tests/fuzz/targets.hpp"
 
@@ -61,6 +65,40 @@ void call(std::string_view bytes) {
   } catch (const Error&) {
     require(false, "the supervisor takes what the worker has understood");
   }
+}
+
+void session(std::string_view bytes) {
+  const boost::json::value body = parse_json(bytes.substr(std::min<size_t>(bytes.size(), 1)));
+  if (bytes.starts_with('s')) validate(decoded<StartSession>(encode(read_session_request(body)).bytes).description);
+  if (bytes.starts_with('c')) decoded<ChangeSession>(encode(read_session_change("a", body)).bytes);
+  if (bytes.starts_with('a')) read_run_control(body);
+  if (bytes.starts_with('q')) parse_query(text_at(body, ""));
+  if (bytes.starts_with('p')) validate(e2b::read_new_process("a", body));
+  if (!bytes.starts_with('e')) return;
+  const StartSession start = e2b::read_new_sandbox(body, false);
+  const auto allows = [](const std::string& rule) { return !rule.starts_with('!'); };
+  require(!value_at(body, "/network/allowOut").is_null() || value_at(body, "/allow_internet_access") == true ||
+              (!start.adds_ceiling && std::ranges::none_of(start.description.allow, allows)),
+          "nothing is allowed unasked");
+}
+
+std::string parts_of(std::string_view form, size_t piece_bytes) {
+  using Kind = e2b::MultipartReader::Step::Kind;
+  e2b::MultipartReader reader{"multipart/form-data; boundary=b"};
+  for (std::string parts;;) {
+    const e2b::MultipartReader::Step step = reader.next();
+    parts += step.kind == Kind::part_begins || step.kind == Kind::part_ends ? '<' + step.text + '>' : step.text;
+    if (step.kind == Kind::done) return parts;
+    if (step.kind != Kind::needs_more) continue;
+    if (form.empty()) throw Error("it ends early");
+    reader.add(form.substr(0, piece_bytes));
+    form.remove_prefix(std::min(piece_bytes, form.size()));
+  }
+}
+
+void form(std::string_view bytes) {
+  const std::string whole = parts_of(bytes, SIZE_MAX);
+  require(parts_of(bytes, 1) == whole && parts_of(bytes, 7) == whole, "a form reads the same in any pieces");
 }
 
 void path(std::string_view bytes) {
@@ -129,6 +167,18 @@ std::vector<Target> message_targets() {
         R"({"capability":"artifact_write","workspace":"w","path":"a/b","content":"YQ==","encoding":"base64"})",
         R"({"capability":"browser_action","actions":[{"type":"navigate","url":"http://a.test"},{"type":"wait","ms":1}]})",
         R"( {"argv":["/sandbox/bin/true"],"port":8080})"}},
+      {"session",
+       session,
+       {R"(s{"network":"proxy-only","allow":["a.test"],"idleTimeoutMs":5,"env":{"A":"b"},"limits":{"timeoutMs":9}})",
+        R"(c{"allow":["a.test"],"idleTimeoutMs":5,"limits":{"timeoutMs":9}})",
+        R"(a{"event":"stdin","dataBase64":"YQ==","end":true})", R"(a{"event":"signal","signal":"SIGINT"})",
+        R"(a{"event":"resize","columns":1,"rows":2})", R"(q"a=b+c%20&d")",
+        R"(p{"process":{"cmd":"/bin/bash","args":["-l"],"envs":{"A":"b"},"cwd":"/"},"pty":{"size":{"cols":1}}})",
+        R"(e{"timeout":5,"metadata":{"a":"b"},"network":{"allowOut":["a.test","::1/64"],"denyOut":["0.0.0.0/0"]}})"}},
+      {"form",
+       form,
+       {"--b\r\nContent-Disposition: form-data; name=\"file\"; "
+        "filename=\"a%22\"\r\n\r\nx\r\n--\r\n--b\r\n\r\n\r\n--b--\r\n"}},
       {"path", path, {"a/./b//c", "/workspace/a", "a/../b"}},
       {"container",
        container,

@@ -67,6 +67,7 @@ class NoSandbox final : public Sandbox {
  private:
   bool has_ended() override { return is_any_readable({child_.ended_fd()}); }
   RunResult finish() override { return {}; }
+  void observe_use(Evidence& /*evidence*/) const override {}
 
   Child child_;
   Streams streams_;

@@ -71,17 +71,19 @@ def measure_run(work: Path) -> Figures:
 
 
 def measure_idle(work: Path) -> Figures:
+    figures: Figures = {}
+    first = None
     with service(work, "--spares 0") as worker:
-        run_true(worker, open_session(worker))
-        time.sleep(3)
-        before = machine_megabytes()
-        for _ in range(IDLE):
-            run_true(worker, open_session(worker))
-        time.sleep(3)
-        megabytes, began = machine_megabytes() - before, processor_milliseconds()
-        time.sleep(10)
-        row = f"{IDLE} idle sessions"
-        return {(row, "MB each"): megabytes / IDLE, (row, "Processor time in 10 s, ms"): processor_milliseconds() - began}
+        for row, count in (("One idle session", 1), (f"{IDLE} more", IDLE)):
+            for _ in range(count):
+                run_true(worker, open_session(worker))
+            time.sleep(3)
+            megabytes, began = machine_megabytes(), processor_milliseconds()
+            first = first or megabytes
+            time.sleep(10)
+            figures[row, "Processor time in 10 s, ms"] = processor_milliseconds() - began
+            figures[row, "More memory for each, MB"] = (megabytes - first) / IDLE
+    return figures
 
 
 def measure_leftovers(work: Path) -> Figures:

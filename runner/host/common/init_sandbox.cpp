@@ -59,6 +59,7 @@ InitSandbox::InitSandbox(const SandboxSpec& spec, SandboxResources resources, Vi
       view_(std::move(view)),
       runtime_(std::move(runtime)),
       evidence_(std::move(evidence)) {
+  view_.files = std::vector<View::File>{};  // They are in the sandbox by now, and take much memory.
   verify(set_up(spec));
   for (const int fd : {runtime_.channel.fd(), progress_.alarm_fd(), resources_.network->proxy_ended_fd()})
     attention_.add(fd, POLLIN);
