@@ -3,6 +3,10 @@
 namespace postern {
 namespace {
 
+// After a small batch that was all there was, so that a trickle cannot keep the worker and the supervisor busy.
+constexpr size_t small_batch_bytes = 4096;
+constexpr std::chrono::milliseconds pause_after_small_batch{10};
+
 Awaitable<void> await_change(const Call& call, Fd changed, Deadline deadline) {
   Descriptor descriptor = make_descriptor(call.worker.supervisor.executor, std::move(changed));
   bool is_client_gone = false;
@@ -31,6 +35,7 @@ Awaitable<void> send_batch(const OutputBatch& batch, uint64_t offset, const Even
 }  // namespace
 
 Awaitable<OutputBatch> OutputCursor::next(Deadline deadline) {
+  if (Clock::now() < not_before_) co_await sleep_until(not_before_);
   for (;;) {
     Order::Request request = ReadOutput{id_, offset_};
     OutputBatch batch = co_await call_.ask<OutputBatch>(std::move(request));
@@ -38,6 +43,8 @@ Awaitable<OutputBatch> OutputCursor::next(Deadline deadline) {
     offset_ = batch.offset;
     for (const OutputPiece& piece : batch.pieces) offset_ += piece.bytes.size();
     is_at_end_ = batch.has_ended && offset_ == batch.end;
+    if (!batch.pieces.empty() && batch.end - batch.offset < small_batch_bytes)
+      not_before_ = Clock::now() + pause_after_small_batch;
     if (has_news || Clock::now() >= deadline) co_return batch;
     co_await await_change(call_, std::move(batch.changed), deadline);
   }

@@ -25,6 +25,7 @@ class OutputCursor {
   const Call& call_;
   std::string id_;
   uint64_t offset_;
+  Deadline not_before_{};
   bool is_at_end_ = false;
 };
 

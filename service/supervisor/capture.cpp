@@ -60,7 +60,6 @@ class Capture {
 
   RunResult run() {
     while (!result_ || !(std::ranges::all_of(outlets_, &Outlet::is_done) || Clock::now() >= give_up_)) step();
-    if (!std::ranges::all_of(outlets_, &Outlet::is_done)) end_descendants(Outcome::timeout);
     return std::move(*result_);
   }
 
@@ -74,19 +73,27 @@ class Capture {
                                 {result_ ? -1 : sandbox_.attention_fd(), POLLIN, 0}};
     for (const int stop : plan_.stops) watched.push_back({stop, POLLIN, 0});
     const bool waits_for_reader = !is_stopped_ && !(outlets_[0].uncopied.empty() && outlets_[1].uncopied.empty());
-    if (::poll(watched.data(), watched.size(), waits_for_reader ? -1 : poll_timeout(give_up_)) < 0 &&
-        errno != EINTR)
+    const Deadline wake = std::min(kill_at_, waits_for_reader ? no_deadline : give_up_);
+    if (::poll(watched.data(), watched.size(), poll_timeout(wake)) < 0 && errno != EINTR)
       throw_errno("wait for a run");
     if (watched[0].revents != 0) feed();
     if (watched[1].revents != 0) pass_on(outlets_[0]);
     if (watched[2].revents != 0) pass_on(outlets_[1]);
     if (watched[3].revents != 0 || watched[0].revents != 0) take_inbox();
-    if (watched[4].revents != 0 && (result_ = sandbox_.wait(Clock::now())))
-      give_up_ = plan_.job.leaves_descendants && !is_stopped_ ? plan_.deadline : Clock::now();
-    if (result_ && (waits_for_reader || watched[4].revents != 0))
-      give_up_ = std::max(give_up_, Clock::now() + drain_timeout);
+    if (waits_for_reader) give_up_ = std::max(give_up_, Clock::now() + drain_timeout);
+    if (watched[4].revents != 0) take_result();
+    if (Clock::now() >= kill_at_) end_descendants(Outcome::timeout);
     if (std::any_of(watched.begin() + 5, watched.end(), [](const pollfd& stop) { return stop.revents != 0; }))
       stop();
+  }
+
+  void take_result() {
+    result_ = sandbox_.wait(Clock::now());
+    if (!result_) return;
+    const bool waits_for_descendants = plan_.job.leaves_descendants && result_->outcome == Outcome::exited;
+    if (waits_for_descendants) kill_at_ = plan_.deadline;
+    if (!waits_for_descendants) give_up_ = Clock::now() + drain_timeout;
+    if (is_stopped_) end_descendants(Outcome::cancelled);
   }
 
   void feed() {
@@ -136,11 +143,11 @@ class Capture {
     plan_.stops.clear();
     if (!result_) return sandbox_.cancel(Clock::now());
     end_descendants(Outcome::cancelled);
-    give_up_ = std::min(give_up_, Clock::now() + drain_timeout);
   }
 
   void end_descendants(Outcome outcome) {
-    if (!plan_.job.leaves_descendants || result_->outcome != Outcome::exited) return;
+    if (std::exchange(kill_at_, no_deadline) == no_deadline) return;
+    give_up_ = Clock::now() + drain_timeout;
     sandbox_.cancel(Clock::now());
     result_->outcome = outcome;
     result_->exit_code = outcome == Outcome::timeout ? 124 : 137;
@@ -153,6 +160,7 @@ class Capture {
   bool input_ends_;
   std::array<Outlet, 2> outlets_;
   std::optional<RunResult> result_;
+  Deadline kill_at_ = no_deadline;  // Set while descendants hold the output open.
   Deadline give_up_ = no_deadline;
   bool is_stopped_ = false;
 };

@@ -18,7 +18,7 @@ struct CapturePlan {
   std::vector<int> stops;  // The run is cancelled when any turns readable.
   // Pipes that get the output in the record's place. The run waits for their reader, for as long as there is one.
   Streams copies{};
-  Deadline deadline = no_deadline;  // For the descendants that a job leaves, while they hold its output open.
+  Deadline deadline{};  // For the descendants that a job leaves, while they hold its output open.
 };
 
 // Attends to a run's streams until it has ended. A stream that is missing is someone else's.

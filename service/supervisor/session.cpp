@@ -6,6 +6,7 @@
 
 #include <array>
 
+#include "runner/inside/protocol/init.hpp"
 #include "service/supervisor/plan.hpp"
 #include "service/supervisor/run_context.hpp"
 
@@ -35,7 +36,6 @@ SandboxSession::SandboxSession(RunContext& context, const StartSession& request,
   spec_.sandbox.shared_copies = context_.shared_copies;
   spec_.stops = std::move(stops);
   sandbox_ = backend.launcher().launch(spec_);
-  spec_.credentials.clear();
 
   last_used_ = Clock::now();
   oldest_ = last_used_ + *spec_.sandbox.limits.time;
@@ -158,8 +158,7 @@ void SandboxSession::change(const ChangeSession& request) {
 std::string SandboxSession::publish(uint16_t port) {
   const auto sandbox_lock = lock_sandbox();
   const std::lock_guard lock{mutex_};
-  const Evidence& evidence = facts_.evidence;
-  if (port == 0 || (evidence.container && evidence.network.proxy && evidence.network.proxy->port == port))
+  if (port == 0 || (facts_.evidence.container && port == init::container_proxy_port))
     throw Refusal(ErrorCode::bad_request, fmt::format("port: {} is Postern's own", port));
   last_used_ = Clock::now();
   if (const auto known = ports_.find(port); known != ports_.end()) return known->second.name;

@@ -148,4 +148,31 @@ TEST_CASE("after a soak, the service holds what it held before") {
   if (!is_sanitized()) CHECK(memory() < before + 8192);
 }
 
+TEST_CASE("after many sessions, the service holds what it held before") {
+  Service service{{"--keep-results", "1s", "--spares", "0"}};
+  const pid_t supervisor = service.supervisor().process().pid();
+  const pid_t worker = service.worker().process().pid();
+  const auto soak = [&](size_t sessions) {
+    for (size_t count = 0; count < sessions; ++count) {
+      const std::string session = service.open_session(R"("network": "proxy-only", "allow": ["example.test"])");
+      const std::string there = R"(, "session": ")" + session + '"';
+      const std::string lasting = service.detach(script("echo up; read line") + there + R"(, "terminal": true)");
+      Peer follower = service.send("GET /v1/runs/" + lasting + "/output?follow=true", "\r\n");
+      follower.read_until(R"("data":"up)");
+      service.call("POST", "/v1/sessions/" + session + "/ports", R"({"port": 8000})");
+      CHECK(field(service.run(script("sleep 9 & curl -sf example.test") + there), "/exitCode") == "0");
+      service.call("DELETE", "/v1/sessions/" + session);
+    }
+    CHECK(eventually(
+        [&] { return shell("find state/records state/sessions -type f", service.folder().path()).out.empty(); }));
+    return settled([&] {
+      return fmt::format("{}, and {} descriptors of the worker",
+                         holdings_of(supervisor, service.folder() / "state"), descriptors_of(worker));
+    });
+  };
+  const std::string holdings = soak(2);
+  CHECK(soak(is_thorough() ? 1000 : 20) == holdings);
+  CHECK(holdings == Has{" 0 links, "});
+}
+
 }  // namespace postern::test

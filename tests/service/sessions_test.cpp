@@ -130,6 +130,24 @@ TEST_CASE("a run in a session can widen nothing, and the ceilings bind both") {
   CHECK(said(service, service.open_session(), "echo again") == "again\n");
 }
 
+TEST_CASE("a session goes on after a run has used up its memory or its processes") {
+  Service service;
+  const std::string plain = service.run(script("true"));
+  SKIP_IF(field(plain, "/evidence/cgroup/enabled") != "true", "this user has no cgroups");
+  SKIP_IF(field(plain, "/evidence/runtime") != "bwrap", "under gVisor, the limits end the whole sandbox");
+  const std::string session = service.open_session(R"("limits": {"memoryBytes": 100000000, "pids": 50})");
+  CHECK(field(service.run(in(session, "exec python3 -c 'b\"x\" * 500000000'")), "/outcome") == "oom");
+  CHECK(field(service.run(in(session, "kill -9 $$")), "/outcome") == "signaled");
+  const std::string crowd = service.run(in(session, R"(exec python3 -c 'import os, time
+while True:
+    try: os.fork() or os.setsid()
+    except OSError: time.sleep(0.01)')") +
+                                        R"(, "limits": {"timeoutMs": 1500})");
+  CHECK(field(crowd, "/outcome") == "timeout");
+  CHECK(field(crowd, "/evidence/cgroup/forksRefused") != "0");
+  CHECK(eventually([&] { return said(service, session, "set -- /proc/[0-9]*; echo $#") == "2\n"; }));
+}
+
 TEST_CASE("no session starts while the gate is closed") {
   Service service{{"--profile", "production"}};
   CHECK(field(service.call("POST", "/v1/sessions", "{}").body, "/error/code") == "no_go");

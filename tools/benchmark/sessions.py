@@ -89,7 +89,7 @@ def measure_idle(work: Path) -> Figures:
 def measure_leftovers(work: Path) -> Figures:
     figures: Figures = {}
     with service(work, "--spares 0 --keep-results 1s") as worker:
-        for row, count in (("After 10 sessions of 10 runs", 10), ("After 1,000 more", 1000)):
+        for row, count in (("After 10 sessions of 10 runs", 10), ("After 1,000 more", 1000), ("After another 1,000", 1000)):
             for _ in range(count):
                 session = open_session(worker)
                 for _ in range(10):
