@@ -141,19 +141,24 @@ Reply error_reply(const Refusal& refusal, std::string fields) {
                     fields);
 }
 
-Awaitable<std::string> serve_api(Exchange& exchange, WorkerContext& worker, const std::string& token) {
-  Call call{exchange, worker};
-  std::string fields;
-  std::optional<Refusal> refusal;
+Awaitable<std::optional<Refusal>> refusal_of(std::function<Awaitable<void>()> serve) {
   try {
-    co_await route(call, token, fields);
+    co_await serve();
   } catch (const PeerGone&) {
     throw;
   } catch (const Refusal& known) {
-    refusal = known;
+    co_return known;
   } catch (const std::exception& error) {
-    refusal.emplace(ErrorCode::worker_failed, error.what());
+    co_return Refusal{ErrorCode::worker_failed, error.what()};
   }
+  co_return std::nullopt;
+}
+
+Awaitable<std::string> serve_api(Exchange& exchange, WorkerContext& worker, const std::string& token) {
+  Call call{exchange, worker};
+  std::string fields;
+  std::function<Awaitable<void>()> serve = [&] { return route(call, token, fields); };
+  const std::optional<Refusal> refusal = co_await refusal_of(std::move(serve));
   if (!refusal) co_return std::string{};
   if (exchange.status() != 0) co_return postern::token(refusal->code()) + ": " + refusal->what();
   if (refusal->code() == ErrorCode::unauthorized) exchange.close_afterwards();

@@ -8,6 +8,9 @@ namespace postern {
 // streamed response had to be left without its end, this gives the cause.
 Awaitable<std::string> serve_api(Exchange& exchange, WorkerContext& worker, const std::string& token);
 
+// What `serve` throws, if anything. PeerGone is thrown on.
+Awaitable<std::optional<Refusal>> refusal_of(std::function<Awaitable<void>()> serve);
+
 int status_for(ErrorCode code);
 
 // The response for an error, with the status that its code has.

@@ -94,19 +94,11 @@ Awaitable<std::string> serve(Exchange& exchange, WorkerContext& worker, const st
   Rpc rpc{call};
   std::string_view query = exchange.request().target;
   const std::string_view path = take_until(query, '?');
-  std::optional<Refusal> refusal;
-  try {
+  std::function<Awaitable<void>()> route = [&] {
     call.query = parse_query(query);
-    Awaitable<void> serving =
-        is_for_envd(path) ? route_to_envd(call, rpc, path, token) : route_to_api(call, path, token);
-    co_await std::move(serving);
-  } catch (const PeerGone&) {
-    throw;
-  } catch (const Refusal& known) {
-    refusal = known;
-  } catch (const std::exception& error) {
-    refusal.emplace(ErrorCode::worker_failed, error.what());
-  }
+    return is_for_envd(path) ? route_to_envd(call, rpc, path, token) : route_to_api(call, path, token);
+  };
+  const std::optional<Refusal> refusal = co_await refusal_of(std::move(route));
   if (!refusal) co_return std::string{};
   if (exchange.status() != 0 && !rpc.is_streaming())
     co_return postern::token(refusal->code()) + ": " + refusal->what();

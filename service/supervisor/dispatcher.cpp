@@ -48,8 +48,9 @@ struct Dispatcher {
   void operator()(const ReadOutput& request) const { send_answer(worker, context.records.read_output(request)); }
 
   void operator()(const ControlRun& request) const {
-    Fd changed = context.records.control(request);
-    send_answer(worker, changed ? Answer{NoRoom{std::move(changed)}} : Answer{Done{}});
+    NoRoom full{context.records.control(request)};
+    if (full.changed) return send_answer(worker, std::move(full));
+    send_answer(worker, Done{});
   }
 
   void operator()(const StartSession& request) const {

@@ -47,7 +47,8 @@ class SessionRun final : public Sandbox {
 
  private:
   bool has_ended() override {
-    if ((result_ = process_->wait(Clock::now()))) return true;
+    result_ = process_->wait(Clock::now());
+    if (result_) return true;
     if (!wait_readable(alarm_.get(), Clock::now())) return false;
     if (killed_for_) session_.end(SessionEnd::failed);
     if (!killed_for_) killed_for_ = timeout_at_ <= cancel_at_ ? Outcome::timeout : Outcome::cancelled;

@@ -61,8 +61,10 @@ Ran Commands::run(const Command& command, int cancel_fd) {
     if (watched[0].revents != 0) feed(streams.input, input);
     if (watched[1].revents != 0) take(streams.output, ran.output);
     if (watched[2].revents != 0) take(streams.errors, ran.errors);
-    if (watched[3].revents != 0 && (result = process->wait(Clock::now())))
+    if (watched[3].revents != 0) {
+      result = process->wait(Clock::now());
       deadline = Clock::now() + last_output_timeout;
+    }
     const bool is_late = Clock::now() >= deadline;
     if (is_late && (result || is_killed)) break;
     if (is_killed || !(is_late || watched[4].revents != 0 || (command.ends_when_cut && ran.output.is_cut())))
