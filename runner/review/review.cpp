@@ -170,6 +170,13 @@ Review::Review(std::string id, Access access)
       lock_(access == Access::change ? lock(id_) : Fd{}),
       record_(load(folder_)) {}
 
+bool Review::has_empty_layers() const {
+  for (size_t i = 0; i < record_.folders.size(); ++i) {
+    if (!list_folder(layer_folder(i) + "/upper").empty()) return false;
+  }
+  return true;
+}
+
 void Review::add_layers_to(SandboxSpec& spec) const {
   for (size_t i = 0; i < record_.folders.size(); ++i) {
     const std::string& folder = record_.folders[i];

@@ -46,6 +46,7 @@ class Review {
   const ReviewRecord& record() const { return record_; }
   const std::string& project() const { return record_.folders.at(0); }
   bool is_new() const { return is_new_; }
+  bool has_empty_layers() const;
 
   void add_layers_to(SandboxSpec& spec) const;
 

@@ -72,6 +72,8 @@ test("the manual's configuration keeps changes for a review", async (t) => {
   writeFileSync(`${cwd}/notes`, 'old')
   await bash('git init -q', { cwd })
   const { args } = JSON.parse(example('mcp.md', 'json').replace('/home/you/app', cwd)).mcpServers.sandbox
+  await (await connect(t, args)).close()
+  assert(!(await bash('postern ps')).includes(cwd), 'an unused review is removed')
   const client = await connect(t, args)
   await client.use('write_file', { path: 'notes', content: 'new' })
   assert.equal(await client.exec('touch made; pwd; cat notes'), `${cwd}\nnew\nExit status 0.`)

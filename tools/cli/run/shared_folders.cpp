@@ -114,6 +114,9 @@ void SharedFolders::note_end(RunResult& result) {
     if (!changed.empty())
       result.notes.push_back("changed, and an editor, agent or shell on the host would execute it: " +
                              name_some({changed.begin(), changed.end()}));
+    // A client starts its MCP servers every time, whether or not it uses them.
+    if (options_.spec.is_session && review_ && review_->is_new() && review_->has_empty_layers())
+      std::exchange(review_, std::nullopt)->discard();
     for (std::string& note : review_ ? describe_review() : std::vector<std::string>{})
       result.notes.push_back(std::move(note));
   } catch (const Error& error) {
