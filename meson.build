@@ -24,6 +24,7 @@ if compiler.get_id() == 'gcc'
   add_project_arguments('--param=ggc-min-heapsize=524288', language: 'cpp')
 endif
 add_project_link_arguments('-Wl,-z,relro,-z,now', '-Wl,--gc-sections', language: 'cpp')
+add_project_link_arguments(compiler.get_supported_link_arguments('-Wl,-z,pack-relative-relocs'), language: 'cpp')
 
 # What a distribution may lack is named now, and not by the linker some minutes into the build.
 see_manual = 'See docs/install.md.'

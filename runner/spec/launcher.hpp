@@ -34,7 +34,7 @@ class Process {
   virtual void signal(int signal) = 0;
   virtual void resize_terminal(const winsize& size) = 0;
 
-  // Kills it and all its descendants, which may have outlived it.
+  // In a session, kills it and all its descendants, which may have outlived it.
   virtual void kill_tree() = 0;
 
   // Turns readable when it has ended.

@@ -139,7 +139,7 @@ struct ProcessSpec {
   std::map<std::string, std::string> environment;  // On top of the sandbox's own. May hold secrets.
   StdioPlan stdio;
   std::string folder{};           // Where it starts, if that is not the workspace.
-  bool ends_descendants = false;  // For a further process: they are killed when it ends.
+  bool ends_descendants = false;  // In a session: they are killed when it ends.
 };
 
 // A run is a sandbox, the rules of its network, and a main process, with which it ends.

@@ -18,9 +18,9 @@ namespace {
 constexpr std::chrono::seconds drain_timeout{5};
 
 // False once the stream takes no more.
-bool write_some(const Fd& stream, std::string& bytes) {
+bool write_some(const Fd& stream, std::string_view& bytes) {
   const ssize_t written = ::write(stream.get(), bytes.data(), bytes.size());
-  if (written > 0) bytes.erase(0, static_cast<size_t>(written));
+  if (written > 0) bytes.remove_prefix(static_cast<size_t>(written));
   return written >= 0 || errno == EAGAIN;
 }
 
@@ -31,8 +31,9 @@ struct Outlet {
   Fd copy;
   std::string& kept;
   bool& is_cut;
-  std::string uncopied{};
-  std::string unlogged{};  // The start of a character, so that no offset in the log lies within one.
+  std::string piece{};
+  std::string_view uncopied{};  // Of that.
+  std::string unlogged{};       // The start of a character, so that no offset in the log lies within one.
 
   bool is_done() const { return !source && uncopied.empty(); }
   pollfd wanted() const {
@@ -99,13 +100,13 @@ class Capture {
   void feed() {
     if (write_some(input_, unwritten_)) return;
     plan_.inbox.refuse_input();
-    unwritten_.clear();
+    unwritten_ = {};
     input_.reset();
   }
 
   void take_inbox() {
     RunInbox::Contents posted = plan_.inbox.take(unwritten_.empty());
-    unwritten_ += posted.input;
+    if (!posted.input.empty()) unwritten_ = posted_input_ = std::move(posted.input);
     input_ends_ |= posted.ends_input;
     if (posted.size) sandbox_.resize_terminal(*posted.size);
     for (const int signal : posted.signals) sandbox_.signal(signal);
@@ -115,7 +116,7 @@ class Capture {
   void pass_on(Outlet& outlet) {
     if (!outlet.uncopied.empty()) {
       if (write_some(outlet.copy, outlet.uncopied)) return;
-      outlet.uncopied.clear();
+      outlet.uncopied = {};
       return outlet.copy.reset();
     }
     std::string piece;
@@ -127,7 +128,7 @@ class Capture {
       outlet.unlogged.erase(0, whole);
     }
     if (plan_.record.has_output) keep(outlet, piece);
-    if (outlet.copy) outlet.uncopied = std::move(piece);
+    if (outlet.copy) outlet.uncopied = outlet.piece = std::move(piece);
   }
 
   void keep(Outlet& outlet, const std::string& piece) const {
@@ -156,7 +157,8 @@ class Capture {
   Sandbox& sandbox_;
   CapturePlan plan_;
   Fd input_;
-  std::string unwritten_;
+  std::string posted_input_;
+  std::string_view unwritten_;  // Of the job's input, or of that.
   bool input_ends_;
   std::array<Outlet, 2> outlets_;
   std::optional<RunResult> result_;

@@ -110,13 +110,15 @@ SessionReport Sessions::remove(const std::string& id) {
 }
 
 SessionList Sessions::list(const Page& page) {
-  SessionList list;
-  const std::lock_guard lock{mutex_};
-  for (auto next = running_.upper_bound(page.after); next != running_.end() && !list.has_more; ++next) {
-    if (!next->second) continue;
-    list.has_more = list.sessions.size() == page.limit;
-    if (!list.has_more) list.sessions.push_back(summarize(next->second->facts()));
+  std::vector<std::shared_ptr<SandboxSession>> found;
+  std::unique_lock lock{mutex_};
+  for (auto next = running_.upper_bound(page.after); next != running_.end() && found.size() <= page.limit; ++next) {
+    if (next->second) found.push_back(next->second);
   }
+  lock.unlock();
+  SessionList list{{}, found.size() > page.limit};
+  if (list.has_more) found.pop_back();
+  for (const auto& session : found) list.sessions.push_back(summarize(session->facts()));
   return list;
 }
 

@@ -70,7 +70,7 @@ TEST_CASE("a sandbox starts further processes, each with its own streams, variab
   });
   CHECK(join(seen, "|") ==
         "exited 3 |exited 0 written|exited 0 5 17|failed_to_start 127 |exited 0 hello from example.test|403|"
-        "exited 0 0 1 2|signaled 143 |the others go on|exited|signaled 137 ");
+        "exited 0 0 1 2|signaled 143 |the others go on|exited|cancelled 137 ");
 }
 
 TEST_CASE("a helper can be started with the host's network, after its parent has left that network") {

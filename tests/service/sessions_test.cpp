@@ -91,19 +91,22 @@ TEST_CASE("however a run in a session ends, its descendants go, and nothing else
   CHECK(eventually([&] { return sleepers(service, session) == "1001"; }));
 
   // It has another process id at every moment.
-  service.run(in(session, R"(python3 -c 'import os
+  for (int round = 0; round < 5; ++round) {
+    service.run(in(session, R"(python3 -c 'import os
 for n in range(1000000):
-    open("/tmp/hop", "a").write("."); os.fork() and os._exit(0); os.setsid()' & until [ -s /tmp/hop ]; do sleep 0.01; done)"));
-  CHECK(said(service, session, "sleep 0.2; rm /tmp/hop; sleep 0.3; ls /tmp") == "");
+    open("/tmp/hop", "a").write("."); os.fork() and os._exit(0); os.setsid()' >/dev/null 2>&1 &
+until [ -s /tmp/hop ]; do sleep 0.01; done)"));
+    REQUIRE(said(service, session, "sleep 0.1; rm /tmp/hop; sleep 0.2; ls /tmp") == "");
+  }
 }
 
 TEST_CASE("a run in a session can widen nothing, and the ceilings bind both") {
-  Service service{{"--memory", "1G", "--timeout", "10m", "--max-sessions", "1", "--max-session-runs", "2",
-                   "--max-queued", "0"}};
+  Service service{
+      {"--disk", "1G", "--timeout", "10m", "--max-sessions", "1", "--max-session-runs", "2", "--max-queued", "0"}};
   const auto refusal = [&](const std::string& body) {
     return field(service.call("POST", "/v1/sessions", body).body, "/error/code");
   };
-  CHECK(refusal(R"({"limits": {"memoryBytes": 2000000000}})") == "over_ceiling");
+  CHECK(refusal(R"({"limits": {"diskBytes": 2000000000}})") == "over_ceiling");
   CHECK(refusal(R"({"limits": {"timeoutMs": 600001}})") == "over_ceiling");
   CHECK(refusal(R"({"network": "proxy-only", "allow": ["10.0.0.1"]})") == "over_ceiling");
   const std::string session = service.open_session();

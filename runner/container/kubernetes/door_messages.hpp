@@ -6,7 +6,7 @@
 
 namespace postern::door {
 
-inline constexpr unsigned protocol_version = 3;
+inline constexpr unsigned protocol_version = 4;
 
 struct Greet {};
 struct Greeting {

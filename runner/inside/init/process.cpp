@@ -104,7 +104,7 @@ ChildProcess::ChildProcess(const StartProcess& request, ProcessStreams streams, 
     if (!init_leads_session && has_terminal_)
       checked(::ioctl(streams.inner[0].get(), TIOCSCTTY, 0), "take the terminal");
     if (agents_end) start_signal_agent(streams.inner[0], std::move(agents_end));
-    if (role == Role::further) tree_.enter();
+    if (role == Role::in_session) tree_.enter();
     keep_only(streams.inner, to_init);
     if (init_leads_session) enter_foreground();
     if (Fd calls = can_divert ? divert_calls(request.has_layers) : Fd{};

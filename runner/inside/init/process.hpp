@@ -14,7 +14,7 @@ namespace postern::init {
 // One command that init has started. It leads a process group of its own.
 class ChildProcess {
  public:
-  enum class Role { main, further };
+  enum class Role { main, further, in_session };  // The last is a further one whose descendants are marked.
 
   ChildProcess(const StartProcess& request, ProcessStreams streams, Role role, bool is_contained);
 
@@ -28,7 +28,7 @@ class ChildProcess {
   void step(std::span<const pollfd, 3> happened);
 
   void signal(int signal) const;
-  void kill_descendants() const { tree_.kill(); }  // Only of a further process, and also once that has ended.
+  void kill_descendants() const { tree_.kill(); }  // Only in a session, and also once that has ended.
   bool has_descendants_to_serve() const { return static_cast<bool>(diverted_calls_); }
   void resize_terminal(const winsize& size) const;
 

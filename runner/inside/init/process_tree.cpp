@@ -1,5 +1,6 @@
 #include "runner/inside/init/process_tree.hpp"
 
+#include <fcntl.h>
 #include <linux/filter.h>
 #include <linux/seccomp.h>
 #include <sys/syscall.h>
@@ -9,16 +10,18 @@
 #include <array>
 #include <csignal>
 #include <set>
+#include <thread>
 
 #include "base/error.hpp"
 #include "base/file.hpp"
 #include "base/text.hpp"
+#include "runner/inside/init/confine.hpp"
 
 namespace postern::init {
 namespace {
 
 constexpr __rlimit_resource marker = RLIMIT_RSS;
-constexpr int max_rounds = 1000;
+constexpr std::chrono::seconds kill_timeout{5};
 
 constexpr uint32_t word_of_argument(size_t index, size_t half) {
   return static_cast<uint32_t>(offsetof(seccomp_data, args) + index * sizeof(uint64_t) + half * sizeof(uint32_t));
@@ -47,6 +50,11 @@ void ignore_changes_of_marker() {
   checked(::syscall(SYS_seccomp, SECCOMP_SET_MODE_FILTER, 0, &program), "protect the mark of a command");
 }
 
+bool is_dead(pid_t process) {
+  const Fd file{::open(("/proc/" + std::to_string(process) + "/status").c_str(), O_RDONLY | O_CLOEXEC)};
+  return !file || read_up_to(file.get(), 256).find("\nState:\tZ") != std::string::npos;
+}
+
 rlim_t next_mark() {
   static rlim_t issued = 0;
   rlimit own{};
@@ -64,21 +72,24 @@ void ProcessTree::enter() const {
   ignore_changes_of_marker();
 }
 
-// Nothing is reaped meanwhile, so a process that forks and exits in a loop shows as new in every round.
+// It looks again until it finds nothing new, since a process may fork and exit in a loop. Under gVisor, a fork that
+// has begun is finished even after the kill.
 void ProcessTree::kill() const {
-  std::set<pid_t> killed;
-  for (int round = 0; round < max_rounds; ++round) {
-    const size_t before = killed.size();
+  std::set<pid_t> seen;
+  std::vector<pid_t> dying;
+  for (const Deadline give_up = Clock::now() + kill_timeout; Clock::now() < give_up;) {
+    std::erase_if(dying, [](pid_t process) { return !kernel_is_gvisor() || is_dead(process); });
+    bool may_have_missed_one = !dying.empty();
+    if (may_have_missed_one) std::this_thread::sleep_for(std::chrono::milliseconds{1});
     for (const std::string& name : list_folder("/proc")) {
       const pid_t process = parse_number<pid_t>(name).value_or(0);
+      if (process <= 1 || !seen.insert(process).second) continue;
       rlimit limit{};
-      if (process <= 1 || killed.contains(process) || ::prlimit(process, marker, nullptr, &limit) != 0 ||
-          limit.rlim_max != mark_)
-        continue;
-      ::kill(process, SIGKILL);
-      killed.insert(process);
+      const bool is_gone = ::prlimit(process, marker, nullptr, &limit) != 0;
+      may_have_missed_one |= is_gone || limit.rlim_max == mark_;
+      if (!is_gone && limit.rlim_max == mark_ && ::kill(process, SIGKILL) == 0) dying.push_back(process);
     }
-    if (killed.size() == before) return;
+    if (!may_have_missed_one) return;
   }
 }
 

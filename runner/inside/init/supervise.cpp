@@ -124,7 +124,7 @@ class Supervision {
     Channel channel{std::move(request.channel)};
     try {
       ChildProcess process{request.process, open_streams(std::move(request.streams), is_contained_),
-                           ChildProcess::Role::further, is_contained_};
+                           main_ ? ChildProcess::Role::further : ChildProcess::Role::in_session, is_contained_};
       further_.push_back({std::move(process), std::move(channel), request.ends_descendants});
     } catch (const Error& error) {
       static_cast<void>(channel.send<Report>(Exit{Failed{error.what()}}));

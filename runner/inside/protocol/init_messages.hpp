@@ -119,7 +119,7 @@ struct AddProcess {
   bool ends_descendants = false;  // They are killed when it ends.
 };
 
-// Kills a further process and all its descendants, which may have outlived it.
+// Kills a further process and, in a sandbox without a main one, all its descendants, which may have outlived it.
 struct KillTree {};
 
 struct SendSignal {
