@@ -125,7 +125,8 @@ TEST_CASE("--publish leads a port of the host's loopback to one that the workloa
           doctest::test_suite("runtimes")) {
   const Desk desk;
   LiveRun live{desk, "--workspace . --publish 7100:8000"};
-  CHECK(desk.tries("curl -s 127.0.0.1:7100/a").status == 56);
+  // It is accepted and then reset. Curl says 7 if the reset comes before it has looked at its new socket.
+  CHECK(desk.tries("curl -sv 127.0.0.1:7100/a").err == Has{"reset by peer"});
   const Running server{
       live.command("head -c 5000000 /dev/zero >large; exec python3 -um http.server --bind 127.0.0.1")};
   server.await_out("Serving");
