@@ -170,6 +170,7 @@ TEST_CASE("after many sessions, the service holds what it held before") {
                          holdings_of(supervisor, service.folder() / "state"), descriptors_of(worker));
     });
   };
+  service.supervisor().await_err("NO_GO");  // Its first probes hold sandboxes too.
   const std::string holdings = soak(2);
   CHECK(soak(is_thorough() ? 1000 : 20) == holdings);
   CHECK(holdings == Has{" 0 links, "});
