@@ -15,7 +15,8 @@ namespace {
 
 using namespace std::chrono_literals;
 
-// Rules for the whole ceiling are not vetted, since the proxy holds every run to the ceiling anyway.
+// Rules for the whole ceiling are not vetted, since our proxy holds every run to the ceiling anyway.
+// A cluster's proxy does not know the ceiling.
 std::vector<std::string> vetted_rules(ProxyProcess& proxy, std::vector<std::string> rules, bool adds_ceiling) {
   proxy.vet(rules);
   if (adds_ceiling) rules.emplace_back("*:*");
@@ -27,6 +28,8 @@ std::vector<std::string> vetted_rules(ProxyProcess& proxy, std::vector<std::stri
 SandboxSession::SandboxSession(RunContext& context, const StartSession& request, std::vector<int> stops)
     : context_(context), spec_(plan_session(request, context.settings)) {
   const Job& job = request.description;
+  if (request.adds_ceiling && runtime_of(context_.settings.host) == RuntimeKind::kubernetes)
+    throw Refusal(ErrorCode::unsupported, "a Pod cannot be given all that the ceiling allows; name the hosts");
   Backend& backend = context_.require_backend(job.network);
   if (job.network == NetworkMode::proxy_only || !job.allow.empty())
     spec_.allow = vetted_rules(*backend.proxy(), job.allow, request.adds_ceiling);
