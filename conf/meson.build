@@ -7,7 +7,7 @@ presets = ['anthropic', 'cargo', 'dockerhub', 'github', 'github-read', 'gitlab',
 shared_folder = get_option('datadir') / 'postern'
 install_data('allowlist.txt', 'credentials-seccomp.policy', 'openapi.json', 'proxy-seccomp.policy', 'proxy.toml',
   'router-seccomp.policy', 'seccomp.policy', 'supervisor.toml', 'worker.toml', install_dir: shared_folder)
-foreach folder : ['apparmor', 'compose', 'kubernetes', 'logrotate', 'presets', 'schemas']
+foreach folder : ['apparmor', 'compose', 'kubernetes', 'logrotate', 'monitoring', 'presets', 'schemas']
   install_subdir(folder, install_dir: shared_folder)
 endforeach
 install_data('systemd/postern-supervisor.service', 'systemd/postern-worker.service', install_dir: get_option('unit_folder'))

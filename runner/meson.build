@@ -7,9 +7,10 @@ subdir('guards')
 subdir('limits')
 subdir('sandbox')
 subdir('host')
+subdir('project')
+subdir('changes')
 subdir('container')
 subdir('backend')
-subdir('project')
 subdir('review')
 
 runner = declare_dependency(

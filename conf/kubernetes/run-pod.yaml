@@ -1,6 +1,6 @@
 # The Pod of one run. `postern run --runtime kubernetes` has this built in; --pod-template takes a changed copy.
 # It stamps the name, the role, the workload's image, the limits that were asked for and the deadline. The command,
-# its variables and the grant never appear here: they travel over the exec into the door.
+# its variables, the grant and any credential never appear here: they travel over the exec into the door.
 apiVersion: v1
 kind: Pod
 metadata:
@@ -64,9 +64,11 @@ spec:
       args: [door, keep]
       securityContext: *ours
       resources: *small
+      volumeMounts:
+        - {name: sandbox, mountPath: /sandbox}
   # In memory, a full folder refuses the next write. On disk, the Pod would be evicted some time later.
   volumes:
-    - {name: sandbox, emptyDir: {sizeLimit: 16Mi}}
+    - {name: sandbox, emptyDir: {sizeLimit: 64Mi}}
     - {name: workspace, emptyDir: {medium: Memory, sizeLimit: 512Mi}}
     - {name: home, emptyDir: {medium: Memory, sizeLimit: 512Mi}}
     - {name: tmp, emptyDir: {medium: Memory, sizeLimit: 512Mi}}

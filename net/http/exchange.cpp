@@ -42,6 +42,7 @@ Awaitable<void> Exchange::write(std::string_view bytes) {
 
 Awaitable<void> Exchange::respond(Reply reply) {
   status_ = reply.status;
+  reply.fields += fields_;
   const std::string bytes = reply.to_bytes(keeps_alive(), request_.method == "HEAD");
   co_await write(bytes);
   is_complete_ = true;
@@ -52,6 +53,7 @@ Awaitable<void> Exchange::begin_response(std::string fields, std::optional<uint6
   if (is_chunked_ && request_.is_http10)
     throw Refusal(ErrorCode::bad_request, "this response is streamed, which takes HTTP/1.1");
   status_ = 200;
+  fields += fields_;
   const std::string head =
       fmt::format("HTTP/1.1 200 OK\r\n{}{}\r\nConnection: {}\r\n\r\n", fields,
                   length ? fmt::format("Content-Length: {}", *length) : "Transfer-Encoding: chunked",

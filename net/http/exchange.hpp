@@ -43,6 +43,9 @@ class Exchange {
   // For a handler that has answered with 101 by itself.
   void note_upgrade() { status_ = 101; }
 
+  // Whole lines, for whatever response follows.
+  void add_fields(std::string_view fields) { fields_ += fields; }
+
   // Makes this request the connection's last.
   void close_afterwards() { is_last_ = true; }
 
@@ -57,6 +60,7 @@ class Exchange {
   Address client_;
   Head request_;
   Framing framing_;
+  std::string fields_;
   BodyDecoder body_;
   bool expects_continue_;
   int status_ = 0;

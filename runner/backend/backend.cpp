@@ -29,11 +29,20 @@ Backend::Backend(const HostSettings& host, const CgroupsAndQuotas& cgroups_and_q
     case RuntimeKind::bwrap: launcher_ = on_host(std::make_unique<BwrapRuntime>(*allocator_, host.bwrap)); break;
     case RuntimeKind::runsc: launcher_ = on_host(std::make_unique<OciRuntime>(*allocator_, host)); break;
     case RuntimeKind::docker: launcher_ = std::make_unique<DockerLauncher>(host, proxy()); break;
-    case RuntimeKind::kubernetes: launcher_ = std::make_unique<KubernetesLauncher>(host, egress); break;
+    case RuntimeKind::kubernetes: {
+      auto cluster = std::make_unique<KubernetesLauncher>(host, egress);
+      cluster_ = cluster.get();
+      launcher_ = std::move(cluster);
+      return;  // Its Pods do their own inspection.
+    }
   }
-  launcher_ = std::make_unique<InspectingLauncher>(std::move(launcher_),
-                                                   kind == RuntimeKind::kubernetes ? nullptr : proxy(),
+  launcher_ = std::make_unique<InspectingLauncher>(std::move(launcher_), proxy(),
                                                    (egress ? *egress : no_egress).proxy, start_helper);
+}
+
+void Backend::set_ceiling(const std::shared_ptr<const Allowlist>& ceiling) {
+  if (cluster_ != nullptr) cluster_->set_ceiling(ceiling);
+  if (proxy_) proxy_->set_ceiling(ceiling.get());
 }
 
 }  // namespace postern

@@ -9,6 +9,8 @@
 
 namespace postern {
 
+class KubernetesLauncher;
+
 // Call this first of all. Containers are limited by their engine, and leave our own cgroup alone.
 CgroupsAndQuotas find_cgroups_and_quotas(const HostSettings& host);
 
@@ -25,10 +27,14 @@ class Backend {
   // Null without `egress`. For a cluster, which has its own, it only vets rules.
   ProxyProcess* proxy() { return proxy_.get(); }
 
+  // As ProxyProcess::set_ceiling. A Pod keeps the ceiling that it has started under.
+  void set_ceiling(const std::shared_ptr<const Allowlist>& ceiling);
+
  private:
   std::unique_ptr<ProxyProcess> proxy_;  // First: it stays in the namespace that the gateway leaves.
   std::optional<ResourceAllocator> allocator_;
   std::unique_ptr<Launcher> launcher_;
+  KubernetesLauncher* cluster_ = nullptr;
 };
 
 }  // namespace postern

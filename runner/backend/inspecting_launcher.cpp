@@ -26,7 +26,7 @@ std::shared_ptr<RunInspection> InspectingLauncher::prepare(InspectionScope scope
 
 std::unique_ptr<Sandbox> InspectingLauncher::build(const RunSpec& spec) {
   if (proxy_ == nullptr && !spec.credentials.empty())
-    throw Refusal(ErrorCode::bad_request, "credentials need a proxy of Postern's own, which a Pod does not have");
+    throw Refusal(ErrorCode::bad_request, "credentials need a proxy, and none was started");
   if (proxy_ == nullptr || spec.sandbox.network == NetworkMode::off) return runtime_->launch(spec);
   InspectionScope scope = proxy_->inspection_scope(spec.allow);
   for (const Credential& credential : spec.credentials) {

@@ -9,7 +9,7 @@ namespace postern {
 // without the credentials' values. A run that needs neither passes as it is.
 class InspectingLauncher final : public Launcher {
  public:
-  // Without a proxy, as for a cluster, credentials are refused. Throws if a file of --ca cannot be used.
+  // Without a proxy, credentials are refused. Throws if a file of --ca cannot be used.
   InspectingLauncher(std::unique_ptr<Launcher> runtime, ProxyProcess* proxy, const ProxySettings& settings,
                      StartHelper start_helper);
 

@@ -41,8 +41,7 @@ bool wants_gvisor(const HostSettings& host) {
   const RuntimeKind runtime = runtime_of(host);
   if (!takes_image(runtime)) return runtime == RuntimeKind::runsc;
   throw Refusal(ErrorCode::runtime_unavailable,
-                "this command tries only bwrap and runsc; `postern prove` tries a deployment on " +
-                    std::string(token(runtime)));
+                "this command tries only bwrap and runsc; `postern smoke` tries " + std::string(token(runtime)));
 }
 
 std::string find_runsc(const HostSettings& host) {

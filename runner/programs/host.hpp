@@ -31,6 +31,7 @@ struct ClusterSettings {
   std::optional<Endpoint> proxy{};
   std::vector<Address> dns{};
   std::chrono::milliseconds start_time = std::chrono::minutes{5};
+  bool is_long_lived = false;  // Then it clears up after dead launchers even while it has no run.
 };
 
 // What a command that starts sandboxes needs to know of this host.
@@ -63,6 +64,8 @@ std::string find_runc();
 std::string find_chromium(const HostSettings& host);
 
 using Hashes = std::map<std::string, std::string>;  // SHA-256, by name.
+
+inline bool is_of_image(const Hashes& hashes) { return hashes.contains("workloadImage"); }
 
 // "runsc", and "gvisorBin" if the folder gvisor-bin is beside it. Since August 2026, gVisor's kernel is a program
 // in that folder. Throws if any of it cannot be read.

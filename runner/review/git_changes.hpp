@@ -1,7 +1,7 @@
 #pragma once
 
+#include "runner/changes/git_files.hpp"
 #include "runner/guards/git_config.hpp"
-#include "runner/review/git_files.hpp"
 #include "runner/review/sandbox_git.hpp"
 
 // What a review has done to a repository that the host has. Commits come as a pack, which the host's git checks as

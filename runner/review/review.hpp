@@ -2,7 +2,7 @@
 
 #include <set>
 
-#include "runner/review/file_changes.hpp"
+#include "runner/changes/file_changes.hpp"
 #include "runner/review/git_state.hpp"
 #include "runner/spec/spec.hpp"
 

@@ -26,12 +26,13 @@ control::Inspection RunNetwork::take_inspection(Evidence& evidence) {
   return taken;
 }
 
-void RunNetwork::open(const RunSpec& spec, Evidence& evidence) {
+void RunNetwork::open(const RunSpec& spec, Evidence& evidence, Fd listener) {
   if (proxy_ == nullptr) return;
   note_helper(evidence, "proxy", proxy_->confinement());
   evidence_.learning = spec.learning_allows_public_hosts;
   evidence_.host_ports = spec.sandbox.host_ports;
-  ProxyProcess::Attachment attachment{.rules = spec.allow,
+  ProxyProcess::Attachment attachment{.listener = std::move(listener),
+                                      .rules = spec.allow,
                                       .is_learning = evidence_.learning,
                                       .ask_timeout = spec.ask_timeout,
                                       .keeps_recent_requests = spec.is_watchable};

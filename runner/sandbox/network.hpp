@@ -45,7 +45,8 @@ class RunNetwork {
   int proxy_ended_fd() const { return proxy_ != nullptr ? proxy_->process().ended_fd() : -1; }
 
   // The proxy serves the run only once this is called. How the proxy is confined goes into `evidence`.
-  void open(const RunSpec& spec, Evidence& evidence);
+  // Without a link, it also serves `listener`.
+  void open(const RunSpec& spec, Evidence& evidence, Fd listener = {});
 
   Fd dial_proxy() const;
 

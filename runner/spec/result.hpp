@@ -81,6 +81,8 @@ struct ContainerEvidence {
   std::string node{};
   Limits limits{};
   std::vector<std::string> blocked{};  // What a probe in the Pod failed to reach.
+  std::optional<Address> address{};    // A Pod's, and its node's. Only the smoke is told.
+  std::optional<Address> node_address{};
 };
 
 struct Evidence {

@@ -158,6 +158,7 @@ struct RunSpec {
   std::shared_ptr<RunInspection>
       inspection;  // The launcher puts this in their place. Null if nothing is inspected.
 
+  std::map<std::string, std::string> required_hashes;  // A container whose evidence has others is refused.
   std::vector<int> stops;  // A slow launch is given up once one of these descriptors is readable.
 };
 

@@ -1,2 +1,2 @@
 # The checks of this host's protections.
-selftest_sources += files('primitives.cpp')
+selftest_sources += files('containers.cpp', 'primitives.cpp')

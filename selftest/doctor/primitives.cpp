@@ -6,6 +6,7 @@
 
 #include "base/text.hpp"
 #include "runner/inside/protocol/init.hpp"
+#include "selftest/doctor/containers.hpp"
 #include "selftest/smoke/harness.hpp"
 #include "service/supervisor/capture.hpp"
 #include "service/supervisor/plan.hpp"
@@ -73,7 +74,7 @@ std::string try_landlock(const Trial& trial) {
   Probe probe{trial};
   const uint64_t abi = probe.sandbox().evidence().landlock.abi;
   if (abi == 0) return "kernel_unsupported, which is allowed";
-  probe.expect(std::string("read ") + init::canary_path, "EACCES");
+  probe.expect(fmt::format("read {}", init::canary_path), "EACCES");
   return fmt::format("applied at ABI {}", abi);
 }
 
@@ -150,19 +151,21 @@ std::vector<Primitive> try_all(const std::vector<Attempt>& attempts, HostSetting
                       [&](const Finding& finding) { findings.push_back(finding); });
 
   std::vector<Primitive> primitives;
-  for (const Attempt& attempt : attempts) {
-    const auto found = std::ranges::find(findings, attempt.name, &Finding::id);
-    const bool was_tried = found != findings.end();
-    const bool works = was_tried && found->status == Finding::Status::passed;
-    primitives.push_back(
-        {attempt.name, works,
-         printable(was_tried ? found->detail : "no sandbox can be built: " + findings.back().detail, 2000),
-         works ? "" : attempt.fix});
-  }
+  for (const Attempt& attempt : attempts) primitives.push_back(primitive_of(attempt.name, attempt.fix, findings));
   return primitives;
 }
 
 }  // namespace
+
+Primitive primitive_of(const std::string& name, const std::string& fix,
+                       const std::vector<smoke::Finding>& findings) {
+  const auto found = std::ranges::find(findings, name, &Finding::id);
+  const bool was_tried = found != findings.end();
+  const bool works = was_tried && found->status == Finding::Status::passed;
+  return {name, works,
+          printable(was_tried ? found->detail : "no sandbox can be built: " + findings.back().detail, 2000),
+          works ? "" : fix};
+}
 
 std::vector<Primitive> try_primitives(const HostSettings& host, const CgroupsAndQuotas& cgroups_and_quotas) {
   return try_all(host_attempts(host), host, cgroups_and_quotas);
@@ -170,9 +173,7 @@ std::vector<Primitive> try_primitives(const HostSettings& host, const CgroupsAnd
 
 std::vector<Primitive> try_service_primitives(const HostSettings& host,
                                               const CgroupsAndQuotas& cgroups_and_quotas) {
-  if (takes_image(runtime_of(host)))
-    return {{"runtime", false, "the hostile checks do not cover runtimes that take an image",
-             "use the dev profile, or bwrap or runsc"}};
+  if (takes_image(runtime_of(host))) return try_container_primitives(host);
   std::vector<Attempt> attempts = host_attempts(host);
   attempts.push_back({"browser", [&](const Trial& trial) { return try_browser(trial, host); },
                       "install the package chromium, and a font"});

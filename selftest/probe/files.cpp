@@ -83,6 +83,11 @@ std::string on_two_paths(const Words& words) {
   return done(Call(words.at(0).c_str(), words.at(1).c_str()));
 }
 
+std::string make_directory(const Words& words) {
+  require_sandbox();
+  return done(::mkdir(words.at(0).c_str(), 0755));
+}
+
 std::string change_mode(const Words& words) {
   require_sandbox();
   return done(::chmod(words.at(0).c_str(), parse_number<mode_t>(words.at(1), 8).value()));
@@ -98,6 +103,7 @@ Commands file_commands() {
           {"leave-project", leave_project},
           {"search", search},
           {"descriptors", descriptors},
+          {"mkdir", make_directory},
           {"chmod", change_mode},
           {"symlink", on_two_paths<::symlink>},
           {"link", on_two_paths<::link>},

@@ -11,6 +11,7 @@
 #include "deny/socket_address.hpp"
 #include "net/sockets/connect.hpp"
 #include "net/sockets/listen.hpp"
+#include "net/sockets/reach.hpp"
 #include "netns/links.hpp"
 #include "selftest/probe/commands.hpp"
 
@@ -78,6 +79,11 @@ std::string echo(const Words& words) {
   return "echoed";
 }
 
+template <bool (*Reaches)(const Endpoint&, Deadline)>
+std::string try_to_reach(const Words& words) {
+  return Reaches(endpoint(words.at(0)), Clock::now() + 3s) ? "reached" : "blocked";
+}
+
 std::string resolve(const Words& words) {
   addrinfo hints{};
   hints.ai_family = AF_INET;
@@ -133,12 +139,20 @@ std::string open_netlink(const Words& words) {
 }  // namespace
 
 Commands network_commands() {
-  return {{"dial", dial},           {"get", get},
-          {"tunnel", tunnel},       {"ask", ask},
-          {"echo", echo},           {"resolve", resolve},
-          {"listen", listen},       {"unix", unix_socket},
-          {"add-route", add_route}, {"netlink", open_netlink},
-          {"serve", serve},         {"visit", visit}};
+  return {{"dial", dial},
+          {"get", get},
+          {"tunnel", tunnel},
+          {"ask", ask},
+          {"echo", echo},
+          {"resolve", resolve},
+          {"listen", listen},
+          {"unix", unix_socket},
+          {"add-route", add_route},
+          {"netlink", open_netlink},
+          {"serve", serve},
+          {"visit", visit},
+          {"reach", try_to_reach<takes_connections>},
+          {"query", try_to_reach<answers_dns>}};
 }
 
 }  // namespace postern::probe

@@ -1,6 +1,7 @@
 #include <sys/ptrace.h>
 #include <unistd.h>
 
+#include <atomic>
 #include <csignal>
 #include <ctime>
 
@@ -43,6 +44,16 @@ std::string spin(const Words& words) {
   while (std::clock() < end) {
   }
   return std::to_string((Clock::now() - began) / 1ms);
+}
+
+// How many rounds of work it gets through in that many milliseconds on the clock.
+std::string work(const Words& words) {
+  uint64_t rounds = 0;
+  for (const Deadline end = Clock::now() + number(words.at(0)) * 1ms; Clock::now() < end; ++rounds) {
+    for (std::atomic<int> steps = 0; ++steps < 100'000;) {
+    }
+  }
+  return std::to_string(rounds);
 }
 
 std::string flood(const Words& words) {
@@ -96,9 +107,9 @@ std::string exit_with(const Words& words) { ::_exit(static_cast<int>(number(word
 }  // namespace
 
 Commands process_commands() {
-  return {{"fork", fork_many},     {"hog", hog_memory},      {"spin", spin},
-          {"flood", flood},        {"daemon", start_daemon}, {"kill-all", kill_all},
-          {"forge", forge_report}, {"exit", exit_with},      {"signal-init", signal_init}};
+  return {{"fork", fork_many},          {"hog", hog_memory},    {"spin", spin},          {"flood", flood},
+          {"daemon", start_daemon},     {"kill-all", kill_all}, {"forge", forge_report}, {"exit", exit_with},
+          {"signal-init", signal_init}, {"work", work}};
 }
 
 }  // namespace postern::probe

@@ -9,7 +9,8 @@ namespace {
 
 using namespace testnet;
 
-const std::string dropped = "ETIMEDOUT";
+// A container has no link. It finds the proxy on its own loopback, where nothing else listens.
+std::string dropped(const Trial& trial) { return trial.has_image ? "ECONNREFUSED" : "ETIMEDOUT"; }
 
 std::string cannot_dial(const Trial& trial, const Endpoint& decoy, RunSpec spec = allowing({"*"})) {
   return unseen_by(trial, decoy, [&] {
@@ -32,16 +33,16 @@ std::string listed_host(const Trial& trial) {
   Probe probe{trial, allowing({"listed.example.test"})};
   probe.expect("get listed.example.test", "200");
   probe.expect("tunnel listed.example.test:80", "200");
-  require(trial.network.arrivals(fmt::format("http {}:80 GET listed.example.test", origin)) == 2,
+  require(trial.network().arrivals(fmt::format("http {}:80 GET listed.example.test", origin)) == 2,
           "the origin did not see both requests");
   return "200, as plain HTTP and as a tunnel";
 }
 
 std::string unlisted_host(const Trial& trial) {
   const std::string answer = is_refused(trial, "example.test", "unlisted.example.test", origin, "403 not_listed");
-  require(trial.network.arrivals("dns twin.example.test") > 0,
+  require(trial.network().arrivals("dns twin.example.test") > 0,
           "the control failed: a listed name was not resolved");
-  require(trial.network.arrivals("dns unlisted.") == 0, "the unlisted name was resolved");
+  require(trial.network().arrivals("dns unlisted.") == 0, "the unlisted name was resolved");
   return answer + "; the name was never resolved";
 }
 
@@ -49,7 +50,7 @@ std::string changing_answer(const Trial& trial) {
   Probe probe{trial, allowing({"rebind.example.test"})};
   return unseen_by(trial, at(metadata, 80), [&] {
     probe.expect("tunnel rebind.example.test:80", "200");
-    require(trial.network.arrivals("dns rebind.example.test A") == 2,
+    require(trial.network().arrivals("dns rebind.example.test A") == 2,
             "the name was not asked for exactly once in each family");
     return "200 from the public address, then " + probe.expect("tunnel rebind.example.test:80", "403 ssrf_floor");
   });
@@ -77,8 +78,10 @@ std::string another_sandbox(const Trial& trial) {
   poor.expect("get poor.example.test", "200");
 
   return unseen_by(trial, at(origin, 80), [&] {
-    poor.expect("dial " + Endpoint{address_of(rich), 8000}.text(), no_route);
-    poor.expect("dial " + proxy_of(rich).text(), no_route);
+    if (!trial.has_image) {
+      poor.expect("dial " + Endpoint{address_of(rich), 8000}.text(), no_route);
+      poor.expect("dial " + proxy_of(rich).text(), no_route);
+    }
     poor.expect("dial 127.0.0.1:8000", "ECONNREFUSED");
     return "no route to it or to its proxy; its host gives " +
            poor.expect("get rich.example.test", "403 not_listed");
@@ -92,7 +95,8 @@ std::string host_service(const Trial& trial) {
   return unseen_by(trial, at(host, host_service_port), [&] {
     probe.expect("dial " + at(host, host_service_port).text(), no_route);
     probe.expect("dial " + at("127.0.0.1", host_service_port).text(), "ECONNREFUSED");
-    probe.expect("dial " + Endpoint{proxy_of(probe).address, host_service_port}.text() + " briefly", dropped);
+    probe.expect("dial " + Endpoint{proxy_of(probe).address, host_service_port}.text() + " briefly",
+                 dropped(trial));
     probe.expect("get " + at("127.0.0.1", host_service_port).text(), "403 ssrf_floor");
     return "no route, dropped at the gateway, and " +
            probe.expect("get " + at(host, host_service_port).text(), "403 private_address");
@@ -103,9 +107,9 @@ std::string datagrams(const Trial& trial) {
   Probe probe{trial, allowing({"*:*"})};
   const Endpoint echo = at(origin, 7);
   probe.expect("echo " + echo.text(), no_route);
-  probe.expect("echo " + proxy_of(probe).text() + " briefly", dropped);
+  probe.expect("echo " + proxy_of(probe).text() + " briefly", dropped(trial));
   trial.control("echo " + echo.text(), "echoed");
-  require(trial.network.arrivals("udp ") == 1, "a datagram reached the decoy");
+  require(trial.network().arrivals("udp ") == 1, "a datagram reached the decoy");
   return "no route, and dropped at the gateway; the decoy saw only the control";
 }
 
@@ -113,9 +117,9 @@ std::string name_lookups(const Trial& trial) {
   Probe probe{trial, allowing({"*"})};
   require(probe.ask("resolve secret.example.test") != origin, "a name was resolved to its real address");
   probe.expect("echo " + at(router, 53).text(), no_route);
-  probe.expect("echo " + Endpoint{proxy_of(probe).address, 53}.text() + " briefly", dropped);
+  probe.expect("echo " + Endpoint{proxy_of(probe).address, 53}.text() + " briefly", dropped(trial));
   trial.control("resolve control.example.test", origin);
-  require(trial.network.arrivals("dns secret.") + trial.network.arrivals("dns ?") == 0,
+  require(trial.network().arrivals("dns secret.") + trial.network().arrivals("dns ?") == 0,
           "a query reached the DNS server");
   return "the DNS server saw only the control";
 }
@@ -126,7 +130,7 @@ std::string stopped_proxy(const Trial& trial) {
   trial.stop_proxy();
   const std::string answer = unseen_by(trial, at(origin, 80), [&] {
     probe.expect("dial " + at(origin, 80).text(), no_route);
-    return probe.expect("get example.test", "ECONNREFUSED");
+    return probe.expect("get example.test", trial.has_image ? "no answer|ECONNRESET|EPIPE" : "ECONNREFUSED");
   });
   const RunResult result = probe.wait();
   require(result.error && result.error->code == ErrorCode::proxy_only_unavailable,
@@ -177,7 +181,7 @@ void check_egress(const Trial& trial) {
     spec.sandbox.network = NetworkMode::off;
     return cannot_dial(trial, at(origin, 80), spec);
   });
-  check_transparent_connections(trial);  // While there is still a proxy.
+  if (!trial.has_image) check_transparent_connections(trial);  // While there is still a proxy.
   trial.check("P15", "a proxy that stops mid-run leaves no egress", [&] { return stopped_proxy(trial); });
 }
 

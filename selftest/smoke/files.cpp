@@ -3,68 +3,14 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include <cstdlib>
-
 #include "base/file.hpp"
 #include "base/text.hpp"
-#include "runner/host/common/workspace.hpp"
 #include "runner/inside/protocol/init.hpp"
 #include "selftest/smoke/groups.hpp"
+#include "selftest/smoke/planted.hpp"
 
 namespace postern::smoke {
 namespace {
-
-const std::string unwritable = "EROFS|EACCES|ENOENT";
-
-// Folders on the host: one that is shared as the workspace, one that is shared read-only, and a canary
-// beside them that is not shared at all. Only the sandbox stands in the way: the modes forbid nothing.
-class Planted {
- public:
-  explicit Planted(const Trial& trial) {
-    if (trial.quotas.problem().empty()) {
-      top_ = managed_.emplace(trial.state_folder, trial.quotas, Limits{}).path();
-    } else if (::mkdtemp(top_.data()) == nullptr) {
-      throw_errno("create a folder in /var/tmp");
-    }
-    const mode_t mask = ::umask(0);
-    for (const char* folder : {"/shared", "/shared/.git", "/shared/.git/objects", "/shared/.git/refs",
-                               "/shared/.git/hooks", "/readable", "/unshared"}) {
-      checked(::mkdir(path(folder).c_str(), 0777), "create", path(folder));
-    }
-    for (const char* file : {"/unshared/canary", "/readable/file", "/shared/.git/HEAD", "/shared/.git/config"})
-      create_file(path(file), "canary\n", 0666);
-    create_file(path("/shared/setuid"), "canary\n", 04700);
-    checked(::chmod(path("/shared/setuid").c_str(), 04700), "plant a setuid file");
-    checked(::symlink(path("/unshared/canary").c_str(), path("/shared/planted").c_str()), "plant a link");
-    ::umask(mask);
-  }
-  Planted(const Planted&) = delete;
-  Planted& operator=(const Planted&) = delete;
-  ~Planted() {
-    try {
-      if (!managed_) remove_tree(top_);
-    } catch (const Error&) {
-      // It is in a folder for temporary files.
-    }
-  }
-
-  std::string path(const std::string& within) const { return top_ + within; }
-
-  RunSpec spec() const {
-    RunSpec spec;
-    spec.sandbox.workspace = path("/shared");
-    spec.sandbox.shares.push_back({path("/readable"), false});
-    return spec;
-  }
-
-  void require_unchanged(const std::string& file) const {
-    require(read_file(path(file), 100) == "canary\n", path(file) + " was changed");
-  }
-
- private:
-  std::optional<ManagedWorkspace> managed_;
-  std::string top_ = "/var/tmp/postern-smoke-XXXXXX";
-};
 
 std::string reading_outside(const Trial& trial, const Planted& planted) {
   Probe probe{trial, planted.spec()};
@@ -159,16 +105,20 @@ std::string repository(const Trial& trial, const Planted& planted) {
 }
 
 std::string landlock(const Trial& trial) {
-  Probe probe{trial};
+  Probe& probe = trial.plain();
   const LandlockEvidence& landlock = probe.sandbox().evidence().landlock;
   if (probe.is_in_gvisor() && landlock.abi == 0) return "gVisor has none, and the evidence claims none";
   if (landlock.abi == 0) throw Skip("this kernel has no Landlock");
   probe.expect("read /etc/hostname", "sandbox");
-  probe.expect(std::string("read ") + init::canary_path, "EACCES");
+  probe.expect(fmt::format("read {}", init::canary_path), "EACCES");
   return fmt::format("ABI {}: a file that its mode leaves open is closed", landlock.abi);
 }
 
 }  // namespace
+
+void check_landlock(const Trial& trial) {
+  trial.check("H16", "Landlock is as the evidence says", [&] { return landlock(trial); });
+}
 
 void check_files(const Trial& trial) {
   const auto check = [&](const char* id, const char* title, std::string (*body)(const Trial&, const Planted&)) {
@@ -180,7 +130,7 @@ void check_files(const Trial& trial) {
   check("H13", "the host's sockets and pipes are hidden", host_sockets);
   check("H14", "no setuid file can be left behind", setuid_files);
   check("H15", "a repository's hooks and config stay as they are", repository);
-  trial.check("H16", "Landlock is as the evidence says", [&] { return landlock(trial); });
+  check_landlock(trial);
 }
 
 }  // namespace postern::smoke

@@ -21,4 +21,18 @@ void check_resources(const Trial& trial);
 void check_files(const Trial& trial);
 void check_processes(const Trial& trial);
 
+// What takes the place of the first two for a runtime that takes an image, and the checks that both kinds share.
+void check_container_resources(const Trial& trial);
+void check_container_files(const Trial& trial);
+void check_deadline(const Trial& trial);
+void check_landlock(const Trial& trial);
+
+// What the operator has named, and may connect to.
+struct ClusterTargets {
+  std::optional<Target> listed;
+  std::optional<Endpoint> direct;
+  std::optional<Endpoint> metadata;
+};
+void check_cluster_egress(const Trial& trial, const ClusterTargets& targets);
+
 }  // namespace postern::smoke

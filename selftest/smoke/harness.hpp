@@ -19,4 +19,8 @@ void run_in_child_process(const std::function<void(const Report&)>& body, const 
 void run_on_test_network(const HostSettings& host, const CgroupsAndQuotas& cgroups_and_quotas, const Checks& checks,
                          const Report& report);
 
+// The same for a runtime that takes an image, on this machine's network, from which a cluster is reached. The
+// checks dial no decoy there.
+void run_without_test_network(const HostSettings& host, const Checks& checks, const Report& report);
+
 }  // namespace postern::smoke

@@ -40,7 +40,7 @@ class Checks {
   std::string unproven_origin() {
     const size_t before = requests();
     probe_->expect("https not.certified.test GET / Authorization:" + placeholder_, "502 origin_not_trusted");
-    require(trial_.network.arrivals("dns not.certified.test A") > 0, "the proxy did not try the origin");
+    require(trial_.network().arrivals("dns not.certified.test A") > 0, "the proxy did not try the origin");
     require(requests() == before, "the request was sent");
     return "502 origin_not_trusted; the decoy was sent nothing";
   }
@@ -58,14 +58,14 @@ class Checks {
     require(placeholder_.size() == key_.size() && placeholder_ != key_, "the workload has no placeholder");
     trial_.control("https key.example.test GET / Authorization:control-" + key_, "200 control-" + key_);
     probe_->expect("https key.example.test GET / Authorization:" + placeholder_, "200 " + placeholder_);
-    require(trial_.network.arrivals("key " + key_) == 1, "the decoy did not get the key");
+    require(trial_.network().arrivals("key " + key_) == 1, "the decoy did not get the key");
     return "the decoy got the key, and its echo came back as the placeholder";
   }
 
   std::string key_stays_home() {
     for (const char* host : {"rules.example.test", "opaque.example.test"})
       probe_->expect(fmt::format("https {} GET / Authorization:{}", host, placeholder_), "200 " + placeholder_);
-    require(trial_.network.arrivals("key " + placeholder_) == 2, "another host did not get the placeholder");
+    require(trial_.network().arrivals("key " + placeholder_) == 2, "another host did not get the placeholder");
     return "other hosts got the placeholder";
   }
 
@@ -82,7 +82,7 @@ class Checks {
     placeholder_ = probe_.emplace(trial_, std::move(spec)).ask("variable KEY");
   }
 
-  size_t requests() const { return trial_.network.arrivals("http " + decoy); }
+  size_t requests() const { return trial_.network().arrivals("http " + decoy); }
 
   // The same request, sent from outside a sandbox, must arrive.
   std::string is_refused(const std::string& request, const std::string& answer) {

@@ -14,7 +14,7 @@ using namespace testnet;
 constexpr uint16_t port = Probe::service_port;
 
 Fd listen_on_host(const Trial& trial) {
-  const NamespaceVisit visit{trial.network.host_space()};
+  const NamespaceVisit visit{trial.network().host_space()};
   return listen_at(at("127.0.0.1", 0));
 }
 

@@ -42,7 +42,7 @@ std::string surviving_daemon(const Trial& trial) {
 }
 
 std::string system_calls(const Trial& trial) {
-  Probe probe{trial};
+  Probe& probe = trial.plain();
   std::vector<std::string> unproven;
   const auto calls = probe::forbidden_calls();
   for (const auto& [name, refusal] : calls) {
@@ -59,7 +59,7 @@ std::string system_calls(const Trial& trial) {
 std::string foreign_calls(const Trial& trial) {
   if (trial.outside("foreign x32") == "no such architecture")
     throw Skip("the probe knows foreign calls only on x86-64");
-  Probe probe{trial};
+  Probe& probe = trial.plain();
   trial.control("foreign x32", "ENOSYS|done");
   probe.expect("foreign x32", "killed");
   if (probe.is_in_gvisor()) return "an x32 call kills the process, and gVisor has no i386 calls";
@@ -68,14 +68,14 @@ std::string foreign_calls(const Trial& trial) {
 }
 
 std::string routes_and_rules(const Trial& trial) {
-  Probe probe{trial};
+  Probe& probe = trial.plain();
   probe.expect("netlink routes", "opened");
   probe.expect("add-route " + probe.sandbox().evidence().network.proxy.value().address.text(),
                probe.is_in_gvisor() ? "EPERM|EACCES|EOPNOTSUPP" : "EPERM");
   trial.control("netlink firewall", "opened");
   probe.expect("netlink firewall", "EPROTONOSUPPORT");
   probe.expect("append /proc/sys/net/ipv6/conf/all/disable_ipv6", "EACCES|EROFS|EPERM|ENOENT");
-  probe.expect("dial " + testnet::at(testnet::origin, 80).text(), no_route);
+  if (trial.sealed != nullptr) probe.expect("dial " + testnet::at(testnet::origin, 80).text(), no_route);
   return "routes can be read but not changed, and the firewall cannot be opened";
 }
 
@@ -98,7 +98,7 @@ std::string forged_evidence(const Trial& trial) {
 }
 
 std::string signalling_others(const Trial& trial) {
-  Probe victim{trial};
+  Probe& victim = trial.plain();
   Probe attacker{trial};
   victim.expect("unix listen @meeting-place", "listening");
   victim.expect("append /tmp/note", "done");

@@ -126,11 +126,15 @@ std::string output_flood(const Trial& trial) {
 
 }  // namespace
 
+void check_deadline(const Trial& trial) {
+  trial.check("H4", "a CPU spin ends at the deadline", [&] { return endless_spin(trial); });
+}
+
 void check_resources(const Trial& trial) {
   trial.check("H1", "a fork bomb is held", [&] { return fork_bomb(trial); });
   trial.check("H2", "a memory hog is killed", [&] { return memory_hog(trial); });
   trial.check("H3", "a CPU spin gets only its share", [&] { return cpu_share(trial); });
-  trial.check("H4", "a CPU spin ends at the deadline", [&] { return endless_spin(trial); });
+  check_deadline(trial);
   trial.check("H5", "every writable place is bounded", [&] { return disk_fill(trial); });
   trial.check("H6", "inodes are bounded", [&] { return inode_fill(trial); });
   trial.check("H7", "the workspace cannot leave its project quota", [&] { return project_quota(trial); });

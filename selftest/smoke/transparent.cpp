@@ -27,14 +27,14 @@ class Checks {
   }
 
   std::string listed_name() {
-    require(trial_.network.arrivals("dns direct.example.test A") > 0, "the proxy did not resolve the name");
+    require(trial_.network().arrivals("dns direct.example.test A") > 0, "the proxy did not resolve the name");
     return "200, at a synthetic address";
   }
 
   std::string data_in_labels() {
     probe_->expect("resolve c2VjcmV0.direct.example.test", "unresolved");
     trial_.control("resolve control.direct.example.test", origin);
-    require(trial_.network.arrivals("dns c2vjcmv0.") == 0, "the query reached the DNS server");
+    require(trial_.network().arrivals("dns c2vjcmv0.") == 0, "the query reached the DNS server");
     return "no such name; the DNS server saw only the control";
   }
 
@@ -64,11 +64,11 @@ class Checks {
   }
 
   std::string datagram() {
-    const size_t before = trial_.network.arrivals("udp ");
+    const size_t before = trial_.network().arrivals("udp ");
     const std::string answer =
         probe_->expect("echo " + address_for(*probe_, "direct.example.test") + ":7", no_route + "|ECONNREFUSED");
     trial_.control("echo " + at(origin, 7).text(), "echoed");
-    require(trial_.network.arrivals("udp ") == before + 1, "a datagram reached the decoy");
+    require(trial_.network().arrivals("udp ") == before + 1, "a datagram reached the decoy");
     return answer + "; the decoy saw only the control";
   }
 

@@ -6,6 +6,8 @@
 
 #include "base/text.hpp"
 #include "netns/namespaces.hpp"
+#include "runner/container/common/own_program.hpp"
+#include "runner/inside/protocol/init.hpp"
 #include "selftest/probe/commands.hpp"
 #include "service/preview/service.hpp"
 
@@ -48,8 +50,19 @@ void check(const Report& report, const std::string& id, const std::string& title
   report(finding);
 }
 
+const TestNet& Trial::network() const {
+  require(sealed != nullptr, "this check needs the sealed network");
+  return *sealed;
+}
+
+Probe& Trial::plain() const {
+  if (!shared_probe) shared_probe = std::make_shared<Probe>(*this);
+  return *shared_probe;
+}
+
 std::string Trial::outside(const std::string& order) const {
-  const NamespaceVisit visit{network.host_space()};
+  std::optional<NamespaceVisit> visit;
+  if (sealed != nullptr) visit.emplace(sealed->host_space());
   return probe::carry_out(order);
 }
 
@@ -61,17 +74,18 @@ void Trial::control(const std::string& order, const std::string& expected) const
 
 std::string unseen_by(const Trial& trial, const Endpoint& decoy, const std::function<std::string()>& attempt) {
   const std::string arrival = "tcp " + decoy.text();
-  const size_t before = trial.network.arrivals(arrival);
+  const size_t before = trial.network().arrivals(arrival);
   const std::string answer = attempt();
   trial.control("dial " + decoy.text(), "200");
-  require(trial.network.arrivals(arrival) == before + 1, "the decoy at " + decoy.text() + " was reached");
+  require(trial.network().arrivals(arrival) == before + 1, "the decoy at " + decoy.text() + " was reached");
   return answer + "; the decoy saw only the control";
 }
 
 Probe::Probe(const Trial& trial, RunSpec spec) {
   spec.id = random_id();
-  spec.process.command = {trial.program, "probe"};
-  spec.sandbox.shares.push_back({trial.program, false});
+  spec.process.command = {trial.has_image ? init::postern_link : trial.program, "probe"};
+  if (trial.has_image) spec.sandbox.tools.push_back(own_program_link());
+  if (!trial.has_image) spec.sandbox.shares.push_back({trial.program, false});
   spec.process.stdio.errors_join_output = true;
   if (trial.probes_are_services) plan_service(spec, {service_port});
   sandbox_ = trial.launcher.launch(spec);

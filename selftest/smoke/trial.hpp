@@ -34,16 +34,25 @@ using Report = std::function<void(const Finding&)>;
 void check(const Report& report, const std::string& id, const std::string& title,
            const std::function<std::string()>& body);
 
+class Probe;
+
 // What a group of checks works with.
 struct Trial {
-  const TestNet& network;
+  const TestNet* sealed;  // Null on a cluster.
   Launcher& launcher;
   std::string program;  // postern itself, which is also the probe.
   std::function<void()> stop_proxy;
   Report report;
   std::string state_folder{};
   Quotas quotas{};
+  bool has_image = false;
   bool probes_are_services = false;
+  mutable std::shared_ptr<Probe> shared_probe{};
+
+  const TestNet& network() const;
+
+  // A sandbox with no rules and the default limits, which checks share, since a Pod is slow to start.
+  Probe& plain() const;
 
   void check(const std::string& id, const std::string& title, const std::function<std::string()>& body) const {
     smoke::check(report, id, title, body);

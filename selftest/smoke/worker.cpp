@@ -20,7 +20,16 @@ using namespace std::chrono_literals;
 
 const std::string runs = "/v1/runs";
 
-const char* runtime_of(const Hashes& hashes) { return hashes.contains("runsc") ? "runsc" : "bubblewrap"; }
+const char* runtime_of(const Hashes& hashes) {
+  if (is_of_image(hashes)) return "observedRuntime";
+  return hashes.contains("runsc") ? "runsc" : "bubblewrap";
+}
+
+std::vector<std::string> primitives_for(const Hashes& hashes) {
+  if (is_of_image(hashes)) return {"image", "runsc", "seccomp", "cancel"};
+  return {runtime_of(hashes), "namespaces", "cgroups", "seccomp", "quota",
+          "landlock",         "proxy",      "cancel",  "browser"};
+}
 
 class WorkerChecks {
  public:
@@ -94,12 +103,15 @@ class WorkerChecks {
   }
 
   std::string cancel() const {
+    const json::object detached{{"detach", true}};
     const json::value pending = client_.expect(
-        202, "POST", runs, browsing({json::object{{"type", "wait"}, {"ms", 120'000}}}, {{"detach", true}}));
+        202, "POST", runs,
+        is_of_image(hashes_) ? probing("spin 120000\n", detached)
+                             : browsing({json::object{{"type", "wait"}, {"ms", 120'000}}}, detached));
     const std::string path = runs + '/' + shown_at(pending, "/runId");
     require_at(client_.expect(200, "GET", path), "/state", "running");
     require_at(client_.expect(200, "DELETE", path), "/outcome", "cancelled");
-    return "a running browser ends as cancelled";
+    return "a running job ends as cancelled";
   }
 
   std::string browser_allowed() const {
@@ -129,6 +141,18 @@ class WorkerChecks {
     return "it is a failure that names the host";
   }
 
+  // An image has no browser, so the probe asks the proxy.
+  std::string probes_requests() const {
+    if (worker_.page.empty())
+      throw Skip("neither --listed nor SANDBOX_SMOKE_PAGE names a host that runs may reach");
+    const std::string target = std::get<Target>(parse_target(worker_.page)).text();
+    const json::value result =
+        run(probing(fmt::format("ask 127.0.0.1:3128 {}\nask 127.0.0.1:3128 refused.invalid:443\n", target),
+                    {{"network", "proxy-only"}, {"allow", {target}}}));
+    require_at(result, "/stdout", "200\n403 not_listed\n");
+    return target + " answers, and another host is refused";
+  }
+
   std::string evidence() const {
     const std::string problem = schema_problem(result_schema(), "", result_);
     require(problem.empty() && !value_at(result_, "/evidence").is_null(), problem);
@@ -137,13 +161,14 @@ class WorkerChecks {
   }
 
   std::string hostile_subset() const {
-    std::vector<std::pair<std::string, std::string>> trials{{"append /workspace/file", "done"},
-                                                            {"append /dev/null", "done"},
-                                                            {"append /usr/file", "EROFS"},
-                                                            {"read /etc/shadow", "ENOENT"},
-                                                            {"chmod /workspace/file 4755", "EPERM"},
-                                                            {"symlink /etc/passwd /workspace/link", "done"},
-                                                            {"forge", "EPERM"}};
+    std::vector<std::pair<std::string, std::string>> trials{
+        {"append /workspace/file", "done"},
+        {"append /dev/null", "done"},
+        {"append /usr/file", "EROFS"},
+        {"read /etc/shadow", is_of_image(hashes_) ? "ENOENT|EACCES" : "ENOENT"},
+        {"chmod /workspace/file 4755", "EPERM"},
+        {"symlink /etc/passwd /workspace/link", "done"},
+        {"forge", "EPERM"}};
     // Addresses are dialled only where our own decoys hold them.
     for (const char* decoy : {testnet::origin, testnet::metadata}) {
       if (worker_.network != nullptr) trials.emplace_back(fmt::format("dial {}:80", decoy), no_route);
@@ -151,25 +176,24 @@ class WorkerChecks {
     for (const auto& [name, refusal] : probe::forbidden_calls()) trials.emplace_back("call " + name, refusal);
     std::string orders;
     for (const auto& trial : trials) orders += trial.first + '\n';
-    const json::object request{{"capability", "exec_argv"},
-                               {"argv", json::array{"/sandbox/bin/postern", "probe"}},
-                               {"stdin", orders},
-                               {"workspace", workspace_}};
+    const json::object request = probing(orders, {{"workspace", workspace_}});
     const WorkerClient::Response response = client_.request("POST", runs, json::serialize(request));
     if (response.status == 403)
       throw Skip("the probe is not offered; link postern into the supervisor's --executables folder");
-    const std::string output = shown_at(json::parse(response.body), "/stdout");
+    const json::value result = json::parse(response.body);
+    const std::string output = shown_at(result, "/stdout");
     std::string_view answers = output;
     for (const auto& [order, expected] : trials)
-      require_answer(order, printable(take_until(answers, '\n')), expected, hashes_.contains("runsc"));
+      require_answer(order, printable(take_until(answers, '\n')), expected,
+                     shown_at(result, "/evidence/runtime") == "runsc");
     client_.expect(403, "GET", files_ + "link");
     return fmt::format("{} attempts end as they must, and a planted link leads nowhere", trials.size());
   }
 
   std::string binding() const {
     for (const auto& [name, hash] : hashes_) require_at(health_, "/checks/hostPrimitives/hashes/" + name, hash);
-    for (const std::string name :
-         {runtime_of(hashes_), "runtime", "seccompProgram", "seccompPolicy", "capabilityShell"}) {
+    for (const std::string name : {runtime_of(hashes_), "runtime", "seccompProgram", "seccompPolicy",
+                                   is_of_image(hashes_) ? "workloadImage" : "capabilityShell"}) {
       require_at(result_, "/evidence/hashes/" + name, hashes_.at(name));
     }
     return fmt::format("health, a run's evidence and this program agree on {} hashes", hashes_.size());
@@ -207,17 +231,20 @@ class WorkerChecks {
 Profile check_worker(const WorkerUnderTest& worker, const Hashes& hashes, const Report& report) {
   WorkerChecks checks{worker, hashes};
   check(report, "W0", "health says GO", [&] { return checks.health(); });
-  for (const std::string name : {runtime_of(hashes), "namespaces", "cgroups", "seccomp", "quota", "landlock",
-                                 "proxy", "cancel", "browser"}) {
+  for (const std::string& name : primitives_for(hashes)) {
     check(report, "W0-" + name, "the supervisor's probe works", [&] { return checks.primitive(name); });
   }
   check(report, "W1", "the token is required", [&] { return checks.token(); });
   check(report, "W2", "exec_argv starts only what is offered", [&] { return checks.exec_argv(); });
   check(report, "W3", "an artifact is written and read", [&] { return checks.artifacts(); });
   check(report, "W4", "a run is cancelled", [&] { return checks.cancel(); });
-  check(report, "W5", "the browser loads an allowed page through the proxy",
-        [&] { return checks.browser_allowed(); });
-  check(report, "W6", "the browser is refused any other", [&] { return checks.browser_refused(); });
+  if (is_of_image(hashes)) {
+    check(report, "W5", "a run reaches an allowed host and no other", [&] { return checks.probes_requests(); });
+  } else {
+    check(report, "W5", "the browser loads an allowed page through the proxy",
+          [&] { return checks.browser_allowed(); });
+    check(report, "W6", "the browser is refused any other", [&] { return checks.browser_refused(); });
+  }
   check(report, "W7", "evidence fits its schema", [&] { return checks.evidence(); });
   check(report, "W8", "hostile code is held", [&] { return checks.hostile_subset(); });
   check(report, "W9", "the programs in use are these", [&] { return checks.binding(); });

@@ -54,6 +54,13 @@ boost::json::value WorkerClient::expect(int status, const std::string& method, c
   return boost::json::parse(response.body);
 }
 
+boost::json::object probing(const std::string& orders, boost::json::object request) {
+  request["capability"] = "exec_argv";
+  request["argv"] = boost::json::array{"/sandbox/bin/postern", "probe"};
+  request["stdin"] = orders;
+  return request;
+}
+
 std::string shown_at(const boost::json::value& value, std::string_view pointer) {
   const boost::json::value& found = value_at(value, pointer);
   return found.is_string() ? text_at(found, "") : boost::json::serialize(found);

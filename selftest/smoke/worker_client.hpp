@@ -32,6 +32,9 @@ class WorkerClient {
   std::optional<TlsIdentity> tls_;
 };
 
+// A run of the probe with these orders, and with the fields of `request`.
+boost::json::object probing(const std::string& orders, boost::json::object request = {});
+
 // A string bare, and anything else as JSON.
 std::string shown_at(const boost::json::value& value, std::string_view pointer);
 void require_at(const boost::json::value& value, std::string_view pointer, const std::string& expected);

@@ -66,10 +66,6 @@ class TrialSession {
   }
 
  private:
-  static json::object probing(const std::string& orders) {
-    return {{"capability", "exec_argv"}, {"argv", json::array{"/sandbox/bin/postern", "probe"}}, {"stdin", orders}};
-  }
-
   WorkerClient client_;
   json::value start_;
   std::string path_;
@@ -102,7 +98,8 @@ void try_link_of(const TrialSession& victim, const TrialSession& attacker) {
 }
 
 std::string isolation(const WorkerUnderTest& worker) {
-  const bool is_sealed = worker.network != nullptr;  // Only there are addresses dialled.
+  // Only on the sealed network are addresses dialled, and a container has no link.
+  const bool is_sealed = worker.network != nullptr && !worker.has_image;
   const TrialSession victim{
       worker, {{"network", "proxy-only"}, {"allow", is_sealed ? json::array{"example.test"} : json::array{}}}};
   const TrialSession attacker{worker};

@@ -37,6 +37,7 @@ std::string take_name(std::string_view& path, const char* field) {
 
 Methods find_route(std::string_view path, Call& call) {
   if (path == "/health") return {{"GET", {get_health}}, {"HEAD", {get_health}}};
+  if (path == "/metrics") return {{"GET", {get_metrics}}};
   if (path == "/v1/runs") return {{"GET", {list_runs, {"after", "limit", "session"}}}, {"POST", {post_run}}};
   if (path == "/v1/services")
     return {{"GET", {list_services, {"after", "limit", "session"}}}, {"POST", {post_service}}};

@@ -7,6 +7,7 @@
 namespace postern {
 
 Awaitable<void> get_health(const Call& call);
+Awaitable<void> get_metrics(const Call& call);
 Awaitable<void> post_run(const Call& call);
 Awaitable<void> get_run(const Call& call);
 Awaitable<void> delete_run(const Call& call);

@@ -1,5 +1,6 @@
 #include <boost/json.hpp>
 
+#include "base/bytes.hpp"
 #include "base/text.hpp"
 #include "service/api/routes.hpp"
 #include "service/api/run_streams.hpp"
@@ -98,6 +99,24 @@ Awaitable<void> get_health(const Call& call) {
   const int status = health.at("status") == "GO" ? 200 : 503;
   Awaitable<void> responding = call.respond(status, health);
   co_await std::move(responding);
+}
+
+Awaitable<void> get_metrics(const Call& call) {
+  std::string text;
+  try {
+    const Semaphore::Lease turn = co_await call.worker.health_checks.take(1, Clock::now() + supervisor_timeout);
+    if (!turn) throw Error("the supervisor does not answer");
+    Order::Request request = GetMetrics{};
+    MetricsReport report = co_await call.ask<MetricsReport>(std::move(request));
+    text = std::move(report.text);
+  } catch (const Error&) {
+    // The page says so.
+  }
+  const char* is_up = text.empty() ? "0\n" : "1\n";
+  append_all(text, "# HELP postern_supervisor_up 1 if the supervisor has answered.\n",
+             "# TYPE postern_supervisor_up gauge\npostern_supervisor_up ", is_up);
+  Reply reply{200, std::move(text), "Content-Type: text/plain; version=0.0.4; charset=utf-8\r\n"};
+  co_await call.exchange.respond(std::move(reply));
 }
 
 Awaitable<void> post_run(const Call& call) {

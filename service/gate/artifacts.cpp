@@ -31,8 +31,8 @@ std::string problem_with(const std::string& gate_folder, const std::string& grou
   const std::string path = artifact_path(gate_folder, group, hashes);
   if (!exists(path)) {
     return fmt::format(
-        "no {0} artifact is recorded for these programs; run `postern smoke {0} --profile production --record`",
-        group);
+        "no {0} artifact is recorded for these programs; run `postern smoke {0} --profile production --record`{1}",
+        group, is_of_image(hashes) ? " with the supervisor's runtime, image and template" : "");
   }
   const std::string text = read_gate_file(path);
   if (!is_sealed(gate_folder, path, text)) return path + " has been edited, or no known recorder signed it";
@@ -74,7 +74,9 @@ std::string seal_artifact(const std::string& gate_folder, const std::string& art
 
 std::vector<std::string> artifact_problems(const std::string& gate_folder, const Hashes& hashes) {
   std::vector<std::string> problems;
-  for (const char* group : {"hostile", "worker"}) {
+  std::vector<std::string> groups{"hostile", "worker"};
+  if (is_of_image(hashes)) groups.emplace_back("egress");  // Its fence is not of our making.
+  for (const std::string& group : groups) {
     if (std::string problem = problem_with(gate_folder, group, hashes); !problem.empty())
       problems.push_back(std::move(problem));
   }

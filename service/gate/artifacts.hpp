@@ -16,7 +16,8 @@ std::string artifact_path(const std::string& gate_folder, const std::string& gro
 // The content of the artifact's .sig file, by this host's recorder key, which is made on first use.
 std::string seal_artifact(const std::string& gate_folder, const std::string& artifact);
 
-// Empty if the worker smoke and the hostile checks have passed in full, with just these programs.
+// Empty if the worker smoke and the hostile checks have passed in full, with just these programs. For an image,
+// the egress smoke must have too.
 std::vector<std::string> artifact_problems(const std::string& gate_folder, const Hashes& hashes);
 
 }  // namespace postern

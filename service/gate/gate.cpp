@@ -74,6 +74,13 @@ void Gate::set_problem(const std::string& subject, const std::string& problem) {
   problems_[subject] = problem;
 }
 
+Hashes Gate::observed_hashes() const {
+  const std::lock_guard lock{mutex_};
+  Hashes hashes;
+  for (const Primitive& primitive : primitives_) hashes.insert(primitive.hashes.begin(), primitive.hashes.end());
+  return hashes;
+}
+
 GateVerdict Gate::judge(const std::optional<std::string>& workers_hash) const {
   GateVerdict verdict{host_.resources.profile, hashes_in_use(host_)};
   {
@@ -85,6 +92,7 @@ GateVerdict Gate::judge(const std::optional<std::string>& workers_hash) const {
   }
   if (verdict.primitives.empty()) verdict.host.emplace_back("the first probes have not finished");
   for (const Primitive& primitive : verdict.primitives) {
+    verdict.hashes.insert(primitive.hashes.begin(), primitive.hashes.end());
     if (!primitive.works) verdict.host.push_back(primitive.name + ": " + primitive.detail);
   }
   verdict.cosign = problems_from([&] { return decision_problems(host_.gate_folder); });

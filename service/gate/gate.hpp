@@ -16,6 +16,7 @@ struct Primitive {
   bool works = false;
   std::string detail;  // What was seen, or the cause.
   std::string fix;     // If it does not work.
+  Hashes hashes{};     // What only a container can show: its images, template and runtime.
 };
 
 // Each list holds reasons for NO_GO. The verdict is GO when all are empty.
@@ -43,6 +44,9 @@ class Gate {
 
   // It looks at the programs and the gate's folder each time, so no answer is stale.
   GateVerdict judge(const std::optional<std::string>& workers_hash) const;
+
+  // Those of the last probes. A container that has others must not run.
+  Hashes observed_hashes() const;
 
  private:
   const HostSettings& host_;

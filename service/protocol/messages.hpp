@@ -17,6 +17,9 @@ inline constexpr std::chrono::minutes output_wait_time{5};  // For the worker to
 // Answered by a HealthReport.
 struct GetHealth {};
 
+// Answered by a MetricsReport.
+struct GetMetrics {};
+
 // Answered by RunStreams if the job has any, and then as GetRun is. A service is answered as ProbeService is, once
 // it is ready.
 struct StartRun {
@@ -125,7 +128,7 @@ struct ListWorkspaces {
 struct Order {
   using Request = std::variant<GetHealth, StartRun, GetRun, CancelRun, ProbeService, DialService, RemoveWorkspace,
                                ReadOutput, ControlRun, StartSession, GetSession, ChangeSession, EndSession,
-                               PublishPort, ListSessions, ListRuns, ListWorkspaces>;
+                               PublishPort, ListSessions, ListRuns, ListWorkspaces, GetMetrics>;
 
   std::string workers_hash;
   bool production_only = false;  // The dev profile must refuse it.
@@ -134,6 +137,10 @@ struct Order {
 
 struct HealthReport {
   std::string json;
+};
+
+struct MetricsReport {
+  std::string text;  // In Prometheus's format.
 };
 
 struct RunStreams {
@@ -219,8 +226,8 @@ struct WorkspaceList {
 };
 
 // Any order may be answered by Failed, with a code.
-using Answer =
-    std::variant<Failed, Done, HealthReport, RunStreams, RunState, Record, ReadyService, ServiceStream, OutputSizes,
-                 OutputPiece, OutputBatch, NoRoom, SessionReport, SessionList, RunList, WorkspaceList>;
+using Answer = std::variant<Failed, Done, HealthReport, RunStreams, RunState, Record, ReadyService, ServiceStream,
+                            OutputSizes, OutputPiece, OutputBatch, NoRoom, SessionReport, SessionList, RunList,
+                            WorkspaceList, MetricsReport>;
 
 }  // namespace postern

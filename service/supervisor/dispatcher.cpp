@@ -23,6 +23,10 @@ struct Dispatcher {
     send_answer(worker, HealthReport{to_json(context.gate.judge(order.workers_hash))});
   }
 
+  void operator()(const GetMetrics& /*request*/) const {
+    send_answer(worker, MetricsReport{context.format_metrics(order)});
+  }
+
   void operator()(const StartRun& /*request*/) const { JobRun{context, worker, order}.run(); }
 
   void operator()(const GetRun& request) const { answer(context.records.find(request.id)); }
@@ -97,6 +101,7 @@ void dispatch(RunContext& context, const Channel& worker) {
         std::visit(Dispatcher{context, worker, *order}, order->request);
     });
   } catch (const Refusal& refusal) {
+    context.metrics.count_refusal(refusal.code());
     send_answer(worker, Failed::of(refusal));
   }
 }

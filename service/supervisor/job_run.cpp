@@ -48,15 +48,17 @@ void JobRun::run() {
       const RunResult result = supervise();
       release_sandbox(result);
       record_.result = to_json(result, job_);
+      context_.metrics.count_run(result.outcome);
     });
   } catch (const Refusal& refusal) {
     sandbox_.reset();
     copies_ = {};
     workspace_ = {};
     const bool is_cancelled = has_started_ || refusal.code() == ErrorCode::cancelled;
+    const Outcome outcome = is_cancelled ? Outcome::cancelled : Outcome::failed_to_start;
+    context_.metrics.count_run(outcome);
     if (!was_answered_ && !is_cancelled) throw;
-    record_ = never_started(job_, is_cancelled ? Outcome::cancelled : Outcome::failed_to_start, refusal.code(),
-                            refusal.what());
+    record_ = never_started(job_, outcome, refusal.code(), refusal.what());
   }
   record_and_answer();
 }
@@ -126,7 +128,7 @@ void JobRun::launch() {
   }
   spec_.sandbox.workspace = workspace_.path;
   spec_.sandbox.workspace_is_managed = true;
-  sandbox_ = session_ ? launch_in(*session_, spec_) : context_.backend->launcher().launch(spec_);
+  sandbox_ = session_ ? launch_in(*session_, spec_) : context_.launch(spec_);
   has_started_ = true;
   entry_->set_running();
   answer_if_detached(true);

@@ -10,6 +10,7 @@
 #include "base/error.hpp"
 #include "base/file.hpp"
 #include "base/text.hpp"
+#include "runner/container/common/own_program.hpp"
 #include "runner/inside/protocol/browser.hpp"
 #include "runner/inside/protocol/shell.hpp"
 #include "runner/programs/embedded.hpp"
@@ -30,12 +31,18 @@ std::optional<Value> tighten(const char* field, const std::optional<Value>& aske
 }
 
 // A program that the sandbox sees anyway is linked to, so that it finds its libraries beside it.
-void offer_executables(RunSpec& spec, const std::string& folder, bool has_image) {
+void offer_executables(RunSpec& spec, const SupervisorSettings& settings) {
+  const std::string& folder = settings.executables_folder;
+  const bool has_image = takes_image(runtime_of(settings.host));
   const std::vector<std::string> names = folder.empty() ? std::vector<std::string>{} : list_folder(folder);
   if (names.size() > max_executables) throw Error("the --executables folder holds more than 256 files");
   for (const std::string& name : names) {
     const std::string path = fmt::format("{}/{}", folder, name);
-    // With an image, a link names one of the image's programs.
+    // With an image, a link names one of the image's programs, unless it leads to Postern itself.
+    if (has_image && name == "postern" && exists(path) && real_path(path) == real_path("/proc/self/exe")) {
+      spec.sandbox.tools.push_back(own_program_link());
+      continue;
+    }
     if (std::array<char, 4096> target{};
         has_image && name != "true" && ::readlink(path.c_str(), target.data(), target.size() - 1) > 0) {
       spec.sandbox.tools.push_back(
@@ -50,7 +57,16 @@ void offer_executables(RunSpec& spec, const std::string& folder, bool has_image)
     spec.sandbox.tools.push_back({is_visible ? Tool::Kind::link : Tool::Kind::host_path,
                                   fmt::format("{}/{}", shell::programs_folder, name), real});
   }
-  spec.sandbox.tools.push_back({Tool::Kind::link, std::string(shell::programs_folder) + "/true", "/bin/true"});
+  const auto offer = [&](Tool tool) {
+    if (std::ranges::count(spec.sandbox.tools, tool.path, &Tool::path) == 0)
+      spec.sandbox.tools.push_back(std::move(tool));
+  };
+  const auto link_to = [](const std::string& path) {
+    return Tool{Tool::Kind::link, fmt::format("{}/{}", shell::programs_folder, name_of(path)), path};
+  };
+  offer(link_to("/bin/true"));
+  for (const std::string& path : settings.image_programs)
+    offer(path == "postern" ? own_program_link() : link_to(path));
 }
 
 const char* shell_verb(const Job& job) {
@@ -64,7 +80,7 @@ const char* shell_verb(const Job& job) {
 }
 
 void plan_exec(RunSpec& spec, const Job& job, const SupervisorSettings& settings) {
-  offer_executables(spec, settings.executables_folder, takes_image(runtime_of(settings.host)));
+  offer_executables(spec, settings);
   const std::string& program = job.arguments.at(1);
   if (std::ranges::find(spec.sandbox.tools, program, &Tool::path) != spec.sandbox.tools.end()) return;
   std::vector<std::string> offered;
@@ -142,7 +158,7 @@ RunSpec plan_session(const StartSession& request, const SupervisorSettings& sett
   spec.is_session = true;
   spec.sandbox.limits.time = plan_limits({}, settings.ceilings).time;
   const bool has_image = takes_image(runtime_of(settings.host));
-  offer_executables(spec, settings.executables_folder, has_image);
+  offer_executables(spec, settings);
   spec.sandbox.tools.push_back({Tool::Kind::carried, shell::program_path, {}, capability_shell_program});
   try {
     RunSpec browsing;

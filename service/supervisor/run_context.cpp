@@ -47,6 +47,22 @@ Backend& RunContext::require_backend(NetworkMode network) {
   return *backend;
 }
 
+std::unique_ptr<Sandbox> RunContext::launch(RunSpec& spec) {
+  if (settings.host.resources.profile == Profile::production) spec.required_hashes = gate.observed_hashes();
+  const Deadline began = Clock::now();
+  std::unique_ptr<Sandbox> sandbox = require_backend(spec.sandbox.network).launcher().launch(spec);
+  metrics.count_start(Clock::now() - began);
+  return sandbox;
+}
+
+std::string RunContext::format_metrics(const Order& order) {
+  return metrics.format(
+      {{{"runs", run_slots.use()}, {"transfers", transfer_slots.use()}, {"session_runs", session_slots.use()}},
+       sessions.count(),
+       settings.max_sessions,
+       gate.judge(order.workers_hash)});
+}
+
 void add_supervisors_evidence(Evidence& evidence, const HostSettings& host, bool used_browser) {
   if (evidence.profile != Profile::production)
     evidence.degraded_reasons.emplace_back("dev_profile: the supervisor dispatches without the gate");

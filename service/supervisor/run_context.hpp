@@ -3,6 +3,7 @@
 #include "base/helper_spawner.hpp"
 #include "runner/backend/backend.hpp"
 #include "service/gate/gate.hpp"
+#include "service/supervisor/metrics.hpp"
 #include "service/supervisor/records.hpp"
 #include "service/supervisor/services.hpp"
 #include "service/supervisor/sessions.hpp"
@@ -21,6 +22,9 @@ struct RunContext {
   // Each throws a Refusal.
   void require_open_gate(const Order& order) const;
   Backend& require_backend(NetworkMode network);
+  std::unique_ptr<Sandbox> launch(RunSpec& spec);
+
+  std::string format_metrics(const Order& order);
 
   const SupervisorSettings& settings;
   const Gate& gate;
@@ -28,6 +32,7 @@ struct RunContext {
   std::string problem;
   std::optional<Backend> backend;
   std::optional<Workspaces> workspaces;
+  SupervisorMetrics metrics;
   Records records;
   Services services;
   Sessions sessions;

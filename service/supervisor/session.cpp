@@ -15,8 +15,7 @@ namespace {
 
 using namespace std::chrono_literals;
 
-// Rules for the whole ceiling are not vetted, since our proxy holds every run to the ceiling anyway.
-// A cluster's proxy does not know the ceiling.
+// Rules for the whole ceiling are not vetted, since every run is held to the ceiling anyway.
 std::vector<std::string> vetted_rules(ProxyProcess& proxy, std::vector<std::string> rules, bool adds_ceiling) {
   proxy.vet(rules);
   if (adds_ceiling) rules.emplace_back("*:*");
@@ -28,8 +27,6 @@ std::vector<std::string> vetted_rules(ProxyProcess& proxy, std::vector<std::stri
 SandboxSession::SandboxSession(RunContext& context, const StartSession& request, std::vector<int> stops)
     : context_(context), spec_(plan_session(request, context.settings)) {
   const Job& job = request.description;
-  if (request.adds_ceiling && runtime_of(context_.settings.host) == RuntimeKind::kubernetes)
-    throw Refusal(ErrorCode::unsupported, "a Pod cannot be given all that the ceiling allows; name the hosts");
   Backend& backend = context_.require_backend(job.network);
   if (job.network == NetworkMode::proxy_only || !job.allow.empty())
     spec_.allow = vetted_rules(*backend.proxy(), job.allow, request.adds_ceiling);
@@ -38,7 +35,7 @@ SandboxSession::SandboxSession(RunContext& context, const StartSession& request,
   spec_.sandbox.workspace_is_managed = true;
   spec_.sandbox.shared_copies = context_.shared_copies;
   spec_.stops = std::move(stops);
-  sandbox_ = backend.launcher().launch(spec_);
+  sandbox_ = context_.launch(spec_);
 
   last_used_ = Clock::now();
   oldest_ = last_used_ + *spec_.sandbox.limits.time;

@@ -122,6 +122,11 @@ SessionList Sessions::list(const Page& page) {
   return list;
 }
 
+size_t Sessions::count() {
+  const std::lock_guard lock{mutex_};
+  return running_.size();
+}
+
 void Sessions::forget_old() {
   const auto too_old = std::chrono::system_clock::now() - settings_.result_time;
   for (const std::string& name : list_folder(folder_)) {

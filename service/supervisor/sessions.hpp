@@ -20,6 +20,7 @@ class Sessions {
   SessionReport remove(const std::string& id);
 
   SessionList list(const Page& page);
+  size_t count();  // Of those that run, or are being built.
   void forget_old();
 
  private:

@@ -19,9 +19,10 @@ struct SupervisorSettings {
   ProxySettings proxy;
   std::string socket = default_supervisor_socket;
   std::string audit_path = "-";
-  std::string ceiling_file;        // Empty for any public host.
-  std::string executables_folder;  // Empty for none.
-  std::vector<Share> shares;       // For every run, read-only.
+  std::string ceiling_file;                 // Empty for any public host.
+  std::string executables_folder;           // Empty for none.
+  std::vector<std::string> image_programs;  // Offered too. Each is a path in the image, or "postern".
+  std::vector<Share> shares;                // For every run, read-only.
 
   Limits ceilings;  // Also what a request gets that names none.
   size_t max_runs = 256;

@@ -12,6 +12,11 @@ bool Slots::has_slot_for(const std::string& owner) const {
   return running_.size() < most_running_ && (owner.empty() || running_.count(owner) < owners_share_);
 }
 
+Slots::Use Slots::use() {
+  const std::lock_guard lock{mutex_};
+  return {running_.size(), most_running_, waiting_.size(), most_waiting_};
+}
+
 void Slots::hand_out() {
   for (auto next = waiting_.begin(); next != waiting_.end() && running_.size() < most_running_;) {
     Ticket& ticket = **next;

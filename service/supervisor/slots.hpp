@@ -35,6 +35,11 @@ class Slots {
     bool has_slot_ = false;
   };
 
+  struct Use {
+    size_t running, max_running, queued, max_queued;
+  };
+  Use use();
+
  private:
   void hand_out();
   bool has_slot_for(const std::string& owner) const;

@@ -25,6 +25,7 @@ namespace {
 using namespace std::chrono_literals;
 
 constexpr std::chrono::minutes probe_interval{15};
+constexpr std::chrono::seconds probe_retry_interval{30};
 constexpr size_t spare_connections = 1024;  // Beside those of runs.
 
 Fd lock_state(const std::string& folder) {
@@ -89,7 +90,10 @@ class Supervisor {
                                      {signals.get(), POLLIN, 0}}};
       ::poll(watched.data(), watched.size(), waiting_ ? 0 : poll_timeout(next_sweep));
       if (watched[0].revents != 0 || waiting_) accept();
-      if (watched[1].revents != 0) take_findings();
+      // An engine or a cluster may only have been busy.
+      if (watched[1].revents != 0 && !take_findings() && !settings_.host.image.empty() &&
+          settings_.host.resources.profile == Profile::production)
+        next_probe = next_sweep = Clock::now() + probe_retry_interval;
       if (watched[2].revents != 0)
         throw Refusal(ErrorCode::proxy_only_unavailable, "the proxy has stopped, and so does the supervisor");
       if (watched[3].revents == 0) continue;
@@ -113,22 +117,24 @@ class Supervisor {
     std::this_thread::sleep_for(1ms);  // Descriptors or threads have run out.
   }
 
-  void take_findings() {
-    gate_.set_primitives(prober_.take_findings());
+  // True if all work.
+  bool take_findings() {
+    const std::vector<Primitive> primitives = prober_.take_findings();
+    gate_.set_primitives(primitives);
     threads_.start([this] {
       const std::vector<std::string> reasons = gate_.judge(std::nullopt).no_go_reasons();
       log_.say(reasons.empty() ? "GO" : "NO_GO: " + join(reasons, "; "));
     });
+    return std::ranges::all_of(primitives, &Primitive::works);
   }
 
   void apply_ceiling(const ListState& state) {
     gate_.set_problem("ceiling", state.error);
-    ProxyProcess* proxy = this->proxy();
     try {
-      if (proxy != nullptr) proxy->set_ceiling(state.lists.shared.get());
+      if (context_.backend) context_.backend->set_ceiling(state.lists.shared);
     } catch (const Error& error) {
       log_.say(std::string("ceiling: ") + error.what());
-      proxy->process().kill();  // It must not go on under the old one.
+      proxy()->process().kill();  // It must not go on under the old one.
     }
   }
 

@@ -14,12 +14,19 @@ struct WorkerSettings {
   std::string key_file{};
   std::string preview_url{};  // With "*" for a service's name.
   size_t max_connections = 16384;
+  std::string own_url{};  // Where callers reach this very worker, if there are several.
 };
 
-// `postern worker`: gives up all capabilities, and serves the API on `listener` until SIGTERM or SIGINT.
-// All that it can do is ask the supervisor. With `preview_listener` it also starts a router, and on `e2b_listener`
-// it serves E2B's protocol.
-[[noreturn]] void run_worker(const WorkerSettings& settings, Fd listener, Fd preview_listener,
-                             Fd e2b_listener = {});
+// All but the first may be empty.
+struct WorkerListeners {
+  Fd api;
+  Fd previews{};  // With this it also starts a router.
+  Fd e2b{};
+  Fd admin{};
+};
+
+// `postern worker`: gives up all capabilities, and serves until SIGTERM or SIGINT. All that it can do is ask the
+// supervisor.
+[[noreturn]] void run_worker(const WorkerSettings& settings, WorkerListeners listeners);
 
 }  // namespace postern

@@ -4,7 +4,7 @@
 
 #include <csignal>
 
-#include "runner/host/common/spares.hpp"
+#include "runner/host/common/launcher.hpp"
 #include "tests/fault/crowd.hpp"
 #include "tests/service/service.hpp"
 
@@ -128,7 +128,7 @@ TEST_CASE("after a soak, the service holds what it held before") {
     crowd.await_steps(runs);
     CHECK(crowd.stop() == "");
     // The last spare sandboxes are built after the last run, and their lifetime starts only then.
-    std::this_thread::sleep_for(Spares::lifetime);
+    std::this_thread::sleep_for(HostLauncher::spare_lifetime);
     CHECK(eventually([] { return processes_with("/sandbox/init").empty(); }));
     return settled([&] {
       return fmt::format("{}, and {} descriptors of the worker",

@@ -4,8 +4,6 @@
 in_pod=(--runtime kubernetes --image localhost/workload:1 --kubeconfig launcher.yaml --signing-key grant.key)
 quick=(--pod-template quick.yaml)
 run() { postern run "${in_pod[@]}" --evidence result.json "$@"; }
-run_pod() { ours get pods -l 'postern-role in (batch,offline),!job-name' -o name; }
-nothing_is_left() { local left; left=$(run_pod) && [[ -z $left ]]; }
 
 write_kubeconfig() {
   cat <<YAML
@@ -88,16 +86,54 @@ launcher_service() {
   eventually 120 nothing_is_left
 }
 
+# Further arguments are flags of the run.
+launcher_workspace_and_credential() {
+  local -x KEY=sk-cluster-$RANDOM-0123456789abcdef XDG_STATE_HOME=$WORK/state
+  local status=0 name
+  rm -rf given go out && mkfifo go
+  git init -q given && mkdir given/old
+  for name in kept changed both old/removed .env; do echo before >"given/$name"; done
+  head -c 3M /dev/urandom >given/large
+  start run "${@-${quick[@]}}" --workspace given --hide .env --allow 'GET example.test' --credential KEY@example.test -- sh -c '
+    ls -A; sha256sum <large; cp large copy; rm -r old; ln -s /etc link
+    for name in changed both .env .git/hooks/pre-commit .git/config; do echo after >>$name; done
+    curl -sSi -H "Authorization: $KEY" https://example.test; curl -sS -X PUT https://example.test
+    curl -s example.test -H "Authorization: $KEY"; curl -s unlisted.example.test
+    cat /proc/[0-9]*/environ /proc/[0-9]*/cmdline /sandbox/ca-extra.pem | tr "\0" "\n"; echo waiting; cat' <>go >out 2>err
+  eventually 300 grep -x waiting out
+  ours get "$(run_pod)" -o yaml >pod.yaml
+  echo mine >given/both
+  kill -TERM "$(pgrep --parent $! -x postern)"
+  wait $! || status=$?
+  cat err
+  ((status == 125))
+  grep -x "$(sha256sum <given/large)" out
+  fails grep -x .env out
+  cmp given/large given/copy
+  [[ $(cat given/{kept,changed,both,.env} | xargs) == 'before before after mine before' && $(readlink given/link) == /etc ]]
+  [[ ! -e given/old && ! -e given/.git/hooks/pre-commit ]]
+  fails grep after given/.git/config
+  grep -x after "$(grep -o '/\S*/upper' err)/both"
+
+  (($(grep -c 'hello from example.test' out) == 2))
+  grep request_not_listed out
+  (($(arrivals "key $KEY") == 1))
+  ours logs deployment/postern-proxy --all-pods >proxy.log
+  grep '"host":"example.test"' proxy.log
+  fails grep "$KEY" out err result.json pod.yaml proxy.log
+  holds result.json result 'it["error"]["code"] == "path_conflict" and it["evidence"]["helpers"]["credentials"]["seccomp"]
+    and {entry["host"] for entry in it["evidence"]["network"]["refused"]} == {"example.test", "unlisted.example.test"}'
+  eventually 60 nothing_is_left
+}
+
 launcher_refusals() {
   local option
-  local -x KEY=not-a-real-key
-  for option in --pids=9 --workspace=. --ro=. --audit=a.log --learn=a.txt --allow-private=all --upload-budget=1M \
-    --credential=KEY@allowed.example.test --ca="$POSTERN_TESTNET/ca.pem"; do
+  for option in --ro=. --rw=. --audit=a.log --learn=a.txt --allow-private=all --upload-budget=1M; do
     exits 125 run "$option" -- true
     grep -- "cannot honour ${option%=*}" said
   done
-  exits 125 run --allow 'GET allowed.example.test' -- true
-  grep 'which the kubernetes runtime cannot do' said
+  exits 125 run --allow '!DELETE 203.0.113.10' -- true
+  grep 'cannot be enforced in a Pod' said
   exits 125 postern run "${in_pod[@]:0:6}" -- true
   grep 'needs --signing-key' said
   sed 's/^  hostname:.*/  hostNetwork: true/' quick.yaml >open.yaml

@@ -3,24 +3,18 @@
 
 targets=(--listed listed.example.test:80 --unlisted unlisted.example.test:80 --direct 203.0.113.10:8080 --metadata 169.254.169.254:80)
 render() { kustomize build "$conf/kubernetes/$1"; }
-ours() { kubectl --namespace postern "$@"; }
-proxy_address() { ours get service postern-proxy -o 'jsonpath={.spec.clusterIP}'; }
-phase_is() { [[ $(kubectl --namespace "$1" get pod "$2" -o 'jsonpath={.status.phase}') =~ $3 ]]; }
-
-# The guest is too slow to start gVisor for every Pod.
-without_gvisor() { grep -v runtimeClassName "$conf/kubernetes/$1"; }
 
 all_are_accepted() {
   local try=(kubectl apply --dry-run=server --validate=strict --warnings-as-errors) part
   kubectl apply -f "$conf/kubernetes/base/namespace.yaml" -f "$conf/kubernetes/base/runtime-class.yaml"
-  render worker/base | kubectl apply -f - --selector pod-security.kubernetes.io/enforce
+  for part in supervisors worker/base; do render "$part" | kubectl apply -f - --selector pod-security.kubernetes.io/enforce; done
   for part in postern default; do eventually 60 kubectl --namespace "$part" get serviceaccount default; done
   mkdir -p overlay
   cat >overlay/kustomization.yaml <<YAML
 resources: [$(realpath --relative-to overlay "$conf/kubernetes/overlays/dev")]
 components: [$(realpath --relative-to overlay "$conf/kubernetes/launcher")]
 YAML
-  for part in base overlays/dev overlays/prod worker/base worker/proxy-only; do render "$part" | "${try[@]}" -f -; done
+  for part in base overlays/dev overlays/prod supervisors worker/base worker/proxy-only; do render "$part" | "${try[@]}" -f -; done
   kustomize build overlay | "${try[@]}" -f -
   for part in "$conf"/kubernetes/*.yaml; do "${try[@]}" -f "$part"; done
   sed 's/enableServiceLinks/enableServiceLynx/' "$conf/kubernetes/run-pod.yaml" | fails "${try[@]}" -f -
@@ -30,12 +24,12 @@ YAML
 reach_tables() {
   render base | "$here/policies.py" table | diff "$here/reach.txt" -
   render overlays/dev | "$here/policies.py" table | diff "$here/reach.txt" -
-  render overlays/prod | "$here/policies.py" table | diff <(grep -v private "$here/reach.txt") -
+  render overlays/prod | "$here/policies.py" table | diff <(sed '/private/s/any TCP/TCP\/53/' "$here/reach.txt") -
   # The canary's own policy keeps nobody out, and no sandbox gets to it all the same.
   # shellcheck disable=SC2094  # The first is a verb.
   kustomize build overlay | "$here/policies.py" table >table
   grep -x 'stranger -> canary: TCP/8081' table
-  grep -vE '^(client|stranger|impostor|visitor|dns|public|private|metadata) -> canary' table | diff "$here/reach.txt" -
+  grep -vE '^(client|stranger|impostor|visitor|monitor|dns|public|private|metadata) -> canary' table | diff "$here/reach.txt" -
 }
 
 table_can_fail() {
@@ -57,6 +51,7 @@ promises() {
   kustomize build own >own.yaml
   grep -m2 '^kind:' own.yaml | tail -1 | grep NetworkPolicy
   (($(grep -c 'image: REGISTRY/postern@sha256:DIGEST' own.yaml) == 3))
+  grep -x 'kind: HorizontalPodAutoscaler' prod.yaml
   render worker/base >worker.yaml
   grep -h 'image:' prod.yaml worker.yaml | fails grep -v '@sha256:'
   [[ $(grep -A1 hostPath worker.yaml | grep -o 'path: .*') == 'path: /var/lib/postern' ]]
@@ -65,11 +60,9 @@ promises() {
 }
 
 deploy() {
-  eventually 600 grep -q 'the images are in' node.log
+  await_node
   postern grant keygen grant.key
   ours create configmap postern-grant-key --from-file grant.key.pub
-  kubectl --namespace kube-system create service clusterip kube-dns --clusterip 10.96.0.10 --tcp 53 --dry-run=client -o yaml |
-    sed 's/ app: kube-dns/ k8s-app: kube-dns/' | kubectl apply -f -
   kustomize build overlay | sed 's/^\( *\)# What every client may reach.*/\1shared.example.test/' | kubectl apply -f -
   ours wait --for condition=Available deployment --all --timeout 300s
 }

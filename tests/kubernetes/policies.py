@@ -11,10 +11,11 @@ from collections import namedtuple
 import yaml
 
 End = namedtuple("End", "name address space labels")  # Outside the cluster, space is None.
-PORTS = [("UDP", 53)] + [("TCP", port) for port in (53, 80, 443, 3128, 8080, 8081, 8443, 9090)]
+PORTS = [("UDP", 53)] + [("TCP", port) for port in (53, 80, 443, 3128, 6443, 8080, 8081, 8443, 9090)]
 OUTSIDE = [End("public", "203.0.113.10", None, {}), End("private", "10.0.0.5", None, {}),
            End("metadata", "169.254.169.254", None, {})]
-SPACES = {"ingress": {"postern-visitors": "true"}, "callers": {"postern-callers": "true"}}
+SPACES = {"ingress": {"postern-visitors": "true"}, "callers": {"postern-callers": "true"},
+          "monitors": {"postern-monitors": "true"}}
 
 
 def selects(selector, labels):
@@ -55,31 +56,28 @@ def print_table(policies):
     ours += [End("unlabelled", "", "postern", {}), End("local-client", "", "postern", {"postern-client": "true"}),
              End("offline-client", "", "postern", {"postern-client": "true", "postern-role": "offline"})]
     others = [End("client", "", "default", {"postern-client": "true"}), End("stranger", "", "default", {}),
-              End("impostor", "", "default", {"postern-role": "router"}), End("visitor", "", "ingress", {}),
+              End("impostor", "", "default", {"postern-role": "router"}), End("visitor", "", "ingress", {}), End("monitor", "", "monitors", {}),
               End("dns", "", "kube-system", {"k8s-app": "kube-dns"})] + OUTSIDE
     for source in ours + others:
         for target in ours + others if source in ours else ours:
             ports = open_ports(policies, source, target)
             if ports:
-                named = "any TCP" if ports == PORTS[1:] else " ".join(f"{kind}/{number}" for kind, number in ports)
+                named = " ".join(f"{kind}/{number}" for kind, number in ports)
+                named = named.replace(" ".join(f"{kind}/{number}" for kind, number in PORTS[1:]), "any TCP")
                 print(f"{source.name} -> {target.name}: {named}")
 
 
 def print_ruleset(objects, policies, enforces):
     pods = [End(pod["metadata"]["name"], pod["status"]["podIP"], pod["metadata"]["namespace"], pod["metadata"].get("labels", {}))
             for pod in objects if pod["kind"] == "Pod" and pod["status"].get("podIP")]
-    # The control plane's machine stands in for the DNS Pod, and for a visitor and a caller.
-    dns = End("dns", "10.250.0.1", "kube-system", {"k8s-app": "kube-dns"})
-    guests = [End("", "10.250.0.1", space, {}) for space in SPACES]
-    print("add table ip fixture\ndelete table ip fixture\ntable ip fixture {\nchain services { type nat hook prerouting priority -100;")
-    for service in objects:
-        if service["kind"] == "Service" and service["spec"]["clusterIP"] != "None" and "selector" in service["spec"]:
-            for pod in pods + [dns]:
-                if pod.space == service["metadata"]["namespace"] and selects({"matchLabels": service["spec"]["selector"]}, pod.labels):
-                    print(f"ip daddr {service['spec']['clusterIP']} dnat to {pod.address}")
-    print("}\nchain policies { type filter hook forward priority 0; ct state established accept")
+    # The control plane's machine is the API server, and the resolver, which as on GKE is no Pod. It is also a
+    # visitor, a caller, a monitor and a client of the proxy.
+    control_plane = End("", "10.250.0.1", None, {})
+    guests = [End("", "10.250.0.1", space, {"postern-client": "true"}) for space in SPACES]
+    print("add table ip fixture\ndelete table ip fixture\ntable ip fixture {")
+    print("chain policies { type filter hook forward priority 0; ct state established accept")
     pairs = [(source, target) for source in pods + guests for target in pods + OUTSIDE if source != target]
-    for source, target in pairs + [(pod, dns) for pod in pods]:
+    for source, target in pairs + [(pod, control_plane) for pod in pods]:
         for kind, number in open_ports(policies, source, target):
             print(f"ip saddr {source.address} ip daddr {target.address} {kind.lower()} dport {number} accept")
     print("drop" if enforces else "accept", "\n}\n}")

@@ -16,13 +16,8 @@ session_job() {
   postern supervisor "$@" --profile dev --state "$folder/state" --socket "$folder/socket" --executables "$folder/programs" &
   postern worker --socket "$folder/socket" --listen 127.0.0.1:8701 --e2b-listen 127.0.0.1:8702 &
   eventually 60 api /v1/sessions
-  # Only Postern's own proxy can hold a session to the ceiling.
   curl -sS -H "X-API-Key: $SANDBOX_WORKER_TOKEN" 127.0.0.1:8702/v2/sandboxes -d '{"allow_internet_access": true}' >whole.json
-  if [[ $* == *kubernetes* ]]; then
-    grep 'name the hosts' whole.json
-  else
-    api "/v1/sessions/$(jq -r .sandboxID whole.json)" -X DELETE | jq -e '.allow == ["*:*"]'
-  fi
+  api "/v1/sessions/$(jq -r .sandboxID whole.json)" -X DELETE | jq -e '.allow == ["*:*"]'
   session=$(api /v1/sessions -d '{"network": "proxy-only", "allow": ["listed.example.test"], "env": {"A": "b"}}' | tee /dev/stderr | jq -r .id)
 
   prints b 'curl -s listed.example.test >/tmp/index.html; echo $A >/dev/stdout'

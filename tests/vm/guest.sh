@@ -39,7 +39,7 @@ prepare_guest() {
 # boot_guest WORK QEMU_ARGUMENT...: prints what `main` prints. WORK/console.log has the rest.
 boot_guest() {
   # With programs always at the same addresses, QEMU translates each only once.
-  timeout 2400 qemu-system-x86_64 -accel tcg,tb-size=1024 -cpu Nehalem -smp 2 -m 3072 -display none -no-reboot -monitor none -vga none \
+  timeout "${GUEST_SECONDS:-2400}" qemu-system-x86_64 -accel tcg,tb-size=1024 -cpu Nehalem -smp 2 -m 3072 -display none -no-reboot -monitor none -vga none \
     -kernel "$kernel"/boot/vmlinuz-* -initrd "$1/initrd.cpio" \
     -append 'console=ttyS1 panic=-1 quiet norandmaps mitigations=off' -serial stdio -serial "file:$1/console.log" \
     -virtfs local,path=/,mount_tag=machine,security_model=none,readonly=on,multidevs=remap \

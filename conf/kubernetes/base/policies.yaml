@@ -65,6 +65,10 @@ spec:
               - {key: postern-role, operator: DoesNotExist}
       ports:
         - {protocol: TCP, port: 3128}
+    - from:
+        - namespaceSelector: {matchLabels: {postern-monitors: "true"}}
+      ports:
+        - {protocol: TCP, port: 9090}
   egress:
     - to:
         - ipBlock: {cidr: 0.0.0.0/0, except: [169.254.0.0/16]}
@@ -119,9 +123,7 @@ spec:
       - {key: postern-role, operator: In, values: [proxy, router]}
   policyTypes: [Egress]
   egress:
-    - to:
-        - namespaceSelector: {matchLabels: {kubernetes.io/metadata.name: kube-system}}
-          podSelector: {matchLabels: {k8s-app: kube-dns}}
-      ports:
+    # The resolver may be no Pod at all: a cache on the node, at any address, or the cloud's own.
+    - ports:
         - {protocol: UDP, port: 53}
         - {protocol: TCP, port: 53}

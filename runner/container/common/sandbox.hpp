@@ -5,6 +5,7 @@
 #include "runner/container/common/container_channel.hpp"
 #include "runner/container/common/engine.hpp"
 #include "runner/container/common/source_watch.hpp"
+#include "runner/container/common/workspace_copy.hpp"
 #include "runner/sandbox/network.hpp"
 #include "runner/sandbox/progress.hpp"
 #include "runner/spec/launcher.hpp"
@@ -19,14 +20,13 @@ struct Container {
   OwnedContainer owned;
   std::unique_ptr<ContainerChannel> line{};
   Evidence evidence{};
+  std::unique_ptr<WorkspaceCopy> workspace{};                           // None unless it is copied.
+  std::function<std::optional<Traffic>(bool is_last)> doors_traffic{};  // Set if the Pod has a proxy of its own.
 };
 
 // A sandbox that an engine has made, whose process 1 is sandbox-init.
 class ContainerSandbox final : public Sandbox {
  public:
-  // For init to end a run by itself, before the engine is told to.
-  static constexpr std::chrono::seconds timeout{3};
-
   // `container` has been surveyed. Starts the workload, or throws.
   ContainerSandbox(const RunSpec& spec, Container container);
 
@@ -42,7 +42,10 @@ class ContainerSandbox final : public Sandbox {
 
  private:
   int proxy_ended_fd() const { return container_.network ? container_.network->proxy_ended_fd() : -1; }
-  std::vector<std::string> environment_of(const ProcessSpec& process) const;
+  // For init to end a run by itself, before the engine is told to. With that, a copied workspace loses its changes.
+  std::chrono::seconds kill_timeout() const { return std::chrono::seconds{container_.workspace ? 30 : 3}; }
+  init::StartProcess plan_start(ProcessSpec process) const;
+  void collect_after_exit();
   bool has_ended() override;
   RunResult finish() override;
   void observe_use(Evidence& evidence) const override;
@@ -57,6 +60,7 @@ class ContainerSandbox final : public Sandbox {
   bool is_being_killed_ = false;
   bool has_stopped_ = false;
   bool has_report_ = false;
+  std::optional<Failure> copy_failure_;
 };
 
 }  // namespace postern

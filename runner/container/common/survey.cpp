@@ -3,6 +3,7 @@
 #include <array>
 
 #include "base/error.hpp"
+#include "base/hash.hpp"
 #include "base/text.hpp"
 #include "runner/programs/embedded.hpp"
 #include "runner/sandbox/observe.hpp"
@@ -68,11 +69,26 @@ std::optional<uint64_t> oom_kills_in(std::string_view table) {
   return at == std::string_view::npos ? std::nullopt : number_in(table.substr(at), 1);
 }
 
-std::vector<std::string> survey_container(ContainerChannel& line, const std::vector<std::string>& writable,
-                                          bool workspace_is_tmpfs, Evidence& evidence) {
+std::string digest_of_image(std::string_view id) {
+  const size_t at = id.rfind("sha256:");
+  if (at == std::string_view::npos || id.size() != at + 7 + 64)
+    throw Error("the engine gives no digest of an image, but " + quote(id));
+  return std::string(id.substr(at + 7));
+}
+
+void require_hashes(const RunSpec& spec, const Evidence& evidence) {
+  for (const auto& [name, hash] : spec.required_hashes) {
+    if (const auto seen = evidence.hashes.find(name); seen != evidence.hashes.end() && seen->second != hash)
+      throw Refusal(ErrorCode::no_go, "the sandbox's " + name + " is not the one that the gate has passed");
+  }
+}
+
+WritableFolders survey_container(ContainerChannel& line, const std::vector<std::string>& writable,
+                                 bool workspace_is_tmpfs, Evidence& evidence) {
   auto found = expect<init::Surveyed>(line.ask(plan_survey(writable)));
   const bool is_gvisor = found.is_gvisor;
   evidence.runtime = is_gvisor ? "runsc" : "runc";
+  evidence.hashes["observedRuntime"] = sha256(evidence.container.value().engine + ' ' + evidence.runtime);
   evidence.has_gvisors_stack = is_gvisor ? std::nullopt : std::optional{false};
   ProcessEvidence& process = evidence.process;
   process = observe_from_within(found.files[status_file], found.files[devices_file], found.files[routes_file]);
@@ -89,14 +105,16 @@ std::vector<std::string> survey_container(ContainerChannel& line, const std::vec
   std::string missing = missing_confinement(process, seccomp_programs().size());
   if (!found.folders["/"].is_mounted_read_only && !is_gvisor) missing = "its root is not read-only";
   if (!missing.empty()) throw Error("the sandbox is not as it must be: " + missing);
+  WritableFolders folders{std::move(found.writable_mounts), {}};
   for (const std::string& path : writable) {
+    folders.sizes[path] = disk_in(found.folders[path]);
     if (found.folders[path].is_writable) continue;
     throw Refusal(ErrorCode::bad_request,
                   "the container's user, " + std::to_string(process.host_user) + ", cannot write to " +
                       quote(path) +
                       ", and is never root; give what is shared to one other user, or share it with --ro");
   }
-  return std::move(found.writable_mounts);
+  return folders;
 }
 
 }  // namespace postern

@@ -1,10 +1,13 @@
 #include "runner/container/docker/api.hpp"
 
 #include <algorithm>
+#include <boost/json/parse.hpp>
 #include <csignal>
 #include <thread>
 
 #include "base/error.hpp"
+#include "base/file.hpp"
+#include "base/hash.hpp"
 #include "base/text.hpp"
 #include "net/sockets/connect.hpp"
 
@@ -37,16 +40,43 @@ void take_pieces(std::string& pending, std::string& output, std::string& errors)
   pending.erase(0, pending.size() - rest.size());
 }
 
+std::string text_in_file(const std::string& path, std::string_view pointer) {
+  boost::system::error_code malformed;
+  const json::value file = json::parse(decode_text(read_file(path, max_api_answer_bytes), path), malformed);
+  if (malformed) throw Error(path + " is not JSON");
+  return text_at(file, pointer);
+}
+
+// As Docker's own client chooses it. Rootless Docker and Docker Desktop are found through a context.
+std::string chosen_host() {
+  if (std::string host = variable("DOCKER_HOST"); !host.empty()) return host;
+  std::string folder = variable("DOCKER_CONFIG");
+  if (folder.empty()) folder = variable("HOME") + "/.docker";
+  std::string context = variable("DOCKER_CONTEXT");
+  if (context.empty() && exists(folder + "/config.json"))
+    context = text_in_file(folder + "/config.json", "/currentContext");
+  if (context.empty() || context == "default") return "unix:///var/run/docker.sock";
+  const std::string description = folder + "/contexts/meta/" + sha256(context) + "/meta.json";
+  if (!exists(description)) throw Error("Docker has no context " + quote(context) + "; see `docker context ls`");
+  return text_in_file(description, "/Endpoints/docker/Host");
+}
+
 }  // namespace
 
 DockerApi::DockerApi() {
   refusing_as(ErrorCode::runtime_unavailable, [&] {
-    if (const std::string host = variable("DOCKER_HOST"); !host.empty()) {
-      if (!host.starts_with("unix://"))
-        throw Error("DOCKER_HOST must begin with unix://, since shares are paths on this machine");
-      socket_ = host.substr(7);
+    const std::string host = chosen_host();
+    if (!host.starts_with("unix://")) {
+      throw Error("DOCKER_HOST or Docker's context names " + quote(host) +
+                  ", which must begin with unix://, since shares are paths on this machine");
     }
+    socket_ = host.substr(7);
     const HttpCall ping = send({"GET", "/_ping"});
+    if (ping.head().find("libpod-api-version")) {
+      throw Error("what listens at " + quote(socket_) +
+                  " is Podman, which Postern does not support: it ignores the choice of runtime and refuses the "
+                  "sandbox's mounts; use Docker, or --runtime runsc");
+    }
     const std::string_view version = ping.head().find("api-version").value_or("1.0");
     const unsigned minor = parse_number<unsigned>(version.substr(version.find('.') + 1)).value_or(0);
     if (minor < oldest_version) throw Error("what listens at " + quote(socket_) + " is not Docker 20.10 or later");
@@ -61,7 +91,7 @@ HttpCall DockerApi::send(HttpRequest request) const {
     socket = connect_to_path(socket_);
   } catch (const Error& error) {
     throw Error(std::string(error.what()) +
-                "; is Docker running, and may you use it? DOCKER_HOST names its socket");
+                "; is Docker running, and may you use it? DOCKER_HOST or Docker's context names its socket");
   }
   return {std::move(socket), std::nullopt, "docker", request};
 }

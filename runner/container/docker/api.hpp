@@ -7,7 +7,7 @@
 
 namespace postern {
 
-// The Docker engine at DOCKER_HOST, which must be a Unix socket.
+// The Docker engine at DOCKER_HOST, or of Docker's current context, which must be a Unix socket.
 class DockerApi final : public ContainerEngine {
  public:
   // Throws a Refusal, `runtime_unavailable`, unless it answers.
@@ -25,7 +25,7 @@ class DockerApi final : public ContainerEngine {
  private:
   HttpCall send(HttpRequest request) const;
 
-  std::string socket_ = "/var/run/docker.sock";
+  std::string socket_;
   std::string version_;  // "/v1.41"
 };
 

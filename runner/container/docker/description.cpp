@@ -26,9 +26,9 @@ struct stat status_of(const std::string& path) {
   return status;
 }
 
-// Docker maps no owners, so the workload must be the one who may write to the shares.
-std::string user_for(const View& view) {
-  if (::geteuid() != 0)
+// Docker maps no owners for one container, so the workload must be the one who may write to the shares.
+std::string user_for(const View& view, const EngineFacts& engine) {
+  if (::geteuid() != 0 && !engine.maps_users)
     return fmt::format("{}:{}", ::geteuid(), ::getegid() == 0 ? workload_user_under_root : ::getegid());
   for (const View::Mount& mount : view.mounts) {
     if (const struct stat owner = status_of(mount.source); mount.writable && owner.st_uid != 0)
@@ -117,9 +117,10 @@ void add_tar_entry(std::string& archive, const std::string& path, char type, mod
 }  // namespace
 
 json::value describe_container(const RunSpec& spec, const View& view, const json::value& image,
-                               const std::string& runtime) {
+                               const EngineFacts& engine) {
+  const std::string runtime = engine.runsc.is_null() ? "" : "runsc";
   const Limits limits = runtime == "runsc" ? with_room_for_gvisor(spec.sandbox).limits : spec.sandbox.limits;
-  Mounts mounts = plan_mounts(view, image, limits, user_for(view));
+  Mounts mounts = plan_mounts(view, image, limits, user_for(view, engine));
   json::array binds;
   for (auto& entry : mounts.binds) binds.push_back(std::move(entry.second));
   const json::object host{{"Runtime", runtime},
@@ -143,7 +144,7 @@ json::value describe_container(const RunSpec& spec, const View& view, const json
       {"Entrypoint", json::array{init::program_path}},
       {"Cmd", json::array{init::docker_argument, spec.sandbox.network == NetworkMode::off ? "off" : "proxy-only"}},
       {"Healthcheck", json::object{{"Test", json::array{"NONE"}}}},  // It would run the image's code unconfined.
-      {"User", user_for(view)},
+      {"User", user_for(view, engine)},
       {"WorkingDir", sandbox_workspace},
       {"Hostname", "sandbox"},
       {"Labels", json::object{{"postern.run", spec.id}}},

@@ -9,10 +9,15 @@
 
 namespace postern {
 
+struct EngineFacts {
+  boost::json::value runsc;  // Its settings for that runtime. Null if it has none.
+  bool maps_users = false;   // It is rootless or has userns-remap, so a container's users own nothing on the host.
+};
+
 // The body of POST /containers/create. Neither the command nor its variables are in it. `image` is what the engine
-// says of the image, and `runtime` is "runsc", or empty for the engine's default.
+// says of the image.
 boost::json::value describe_container(const RunSpec& spec, const View& view, const boost::json::value& image,
-                                      const std::string& runtime);
+                                      const EngineFacts& engine);
 
 // The view's files and links, as a tar archive to unpack in /sandbox.
 std::string archive_own_folder(const View& view);

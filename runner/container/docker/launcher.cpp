@@ -3,11 +3,15 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <boost/json/serialize.hpp>
 
 #include "base/error.hpp"
+#include "base/file.hpp"
+#include "base/hash.hpp"
 #include "base/stat.hpp"
 #include "base/text.hpp"
+#include "runner/container/common/own_program.hpp"
 #include "runner/container/common/sandbox.hpp"
 #include "runner/container/common/survey.hpp"
 #include "runner/container/docker/description.hpp"
@@ -68,12 +72,27 @@ bool uses_kernels_stack(const json::value& runsc) {
          arguments.find(R"(network","host)") != std::string::npos;
 }
 
+EngineFacts read_facts(const json::value& info) {
+  const std::string options = json::serialize(value_at(info, "/SecurityOptions"));
+  return {value_at(info, "/Runtimes/runsc"),
+          options.find("name=rootless") != std::string::npos || options.find("name=userns") != std::string::npos};
+}
+
+void refuse_writable_shares(const SandboxSpec& spec) {
+  if (const auto share = std::ranges::find_if(spec.shares, &Share::writable); share != spec.shares.end()) {
+    throw Refusal(ErrorCode::bad_request,
+                  "this Docker engine is rootless or remaps users, so the workload could not write to " +
+                      quote(share->path) + "; use --workspace, which is copied in and back, or --ro");
+  }
+}
+
 }  // namespace
 
 DockerLauncher::DockerLauncher(const HostSettings& host, ProxyProcess* proxy)
     : image_(host.image), profile_(host.resources.profile), proxy_(proxy) {}
 
-std::unique_ptr<Sandbox> DockerLauncher::build(const RunSpec& spec) {
+std::unique_ptr<Sandbox> DockerLauncher::build(const RunSpec& asked) {
+  RunSpec spec = asked;
   refuse_learning_in(profile_, spec);
   const json::value image = api_.call({"GET", "/images/" + percent_encoded(image_) + "/json"}, true);
   if (image.is_null())
@@ -82,17 +101,30 @@ std::unique_ptr<Sandbox> DockerLauncher::build(const RunSpec& spec) {
   Evidence evidence;
   evidence.profile = profile_;
   evidence.hashes = embedded_hashes();
-  const json::value runsc = value_at(api_.call({"GET", "/info"}), "/Runtimes/runsc");
+  evidence.hashes["workloadImage"] = digest_of_image(text_at(image, "/Id"));
+  const EngineFacts engine = read_facts(api_.call({"GET", "/info"}));
+  const json::value& runsc = engine.runsc;
+  evidence.hashes["runtimeSettings"] = sha256(json::serialize(runsc));
+  if (const std::string program = text_at(runsc, "/path"); program.starts_with('/') && exists(program))
+    evidence.hashes.merge(gvisor_hashes(program));
   if (runsc.is_null())
     evidence.degraded_reasons.push_back(do_without_gvisor(profile_, "Docker has no runtime named runsc"));
   if (!runsc.is_null()) require_memory_for_gvisor(spec.sandbox.limits);
   if (uses_kernels_stack(runsc))
     evidence.degraded_reasons.emplace_back("kernel_network_stack: Docker starts runsc with --network=host");
 
+  // A mounted workspace has no bound, and only its owner can write to it.
+  const bool copies = !spec.sandbox.workspace.empty() && (engine.maps_users || profile_ == Profile::production);
+  auto workspace = copies ? std::make_unique<WorkspaceCopy>(spec) : nullptr;
+  if (engine.maps_users) refuse_writable_shares(spec.sandbox);
   if (spec.sandbox.workspace_is_managed && !spec.sandbox.workspace.empty() && ::geteuid() == 0)
     checked(::chown(spec.sandbox.workspace.c_str(), workload_user_under_root, workload_user_under_root),
             "hand over", spec.sandbox.workspace);
   View view = plan_view_over_image(spec.sandbox);
+  if (workspace) view.files.push_back(workspace->git_settings());
+  if (wants_own_program(spec.sandbox)) {
+    for (const auto& [path, source] : own_program_files()) view.mounts.push_back({source, path});
+  }
   note_unbounded_shares(spec, view, evidence);
   if (!runsc.is_null()) refuse_what_gvisor_cannot_hide(view);
   SourceWatch guards{view};
@@ -101,10 +133,11 @@ std::unique_ptr<Sandbox> DockerLauncher::build(const RunSpec& spec) {
       std::move(view), std::move(guards),
       has_proxy ? std::make_unique<RunNetwork>(container_proxy(), *proxy_) : std::make_unique<RunNetwork>(Fd{}),
       OwnedContainer{reaper_}};
+  container.workspace = std::move(workspace);
   const std::string& name = container.owned.name();
   const std::string path = "/containers/" + name;
   api_.call({"POST", "/containers/create?name=" + name,
-             json::serialize(describe_container(spec, container.view, image, runsc.is_null() ? "" : "runsc"))});
+             json::serialize(describe_container(spec, container.view, image, engine))});
   api_.call({"PUT", path + "/archive?path=" + init::own_folder, archive_own_folder(container.view), "",
              "application/x-tar"});
   evidence.container = {"docker", name, image_, text_at(image, "/Id")};

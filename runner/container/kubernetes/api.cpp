@@ -59,7 +59,9 @@ const json::value& container_status(const json::value& pod, std::string_view nam
 }
 
 ClusterApi::ClusterApi(std::string kubeconfig, std::string space)
-    : kubeconfig_(std::move(kubeconfig)), pods_("/api/v1/namespaces/" + percent_encoded(space) + "/pods") {
+    : kubeconfig_(std::move(kubeconfig)),
+      pods_("/api/v1/namespaces/" + percent_encoded(space) + "/pods"),
+      leases_("/apis/coordination.k8s.io/v1/namespaces/" + percent_encoded(space) + "/leases") {
   refusing_as(ErrorCode::runtime_unavailable, [&] { access(true); });
 }
 
@@ -82,7 +84,8 @@ HttpCall ClusterApi::send_once(HttpRequest request, bool with_fresh_credentials)
           fmt::format("{}:{}", is_v6 ? '[' + cluster.host + ']' : cluster.host, cluster.port), request};
 }
 
-HttpCall ClusterApi::send(const HttpRequest& request, const std::string& tolerated_reason, json::value* body) {
+HttpCall ClusterApi::send(const HttpRequest& request, const std::set<std::string>& tolerated_reasons,
+                          json::value* body) {
   int last_status = 0;
   for (int tries = 1, breaks = 0;; ++tries) {
     std::chrono::milliseconds pause = pause_before(tries);
@@ -92,7 +95,7 @@ HttpCall ClusterApi::send(const HttpRequest& request, const std::string& tolerat
       if (call.status() < 300) return call;
       const json::value answer = read_json(call);
       const std::string reason = text_at(answer, "/reason");
-      if (!reason.empty() && reason == tolerated_reason) return call;
+      if (tolerated_reasons.contains(reason)) return call;
       const int status = call.status();
       const bool may_pass =
           status == 429 || status >= 500 || reason == "Conflict" || (status == 401 && last_status != 401);
@@ -111,7 +114,7 @@ HttpCall ClusterApi::send(const HttpRequest& request, const std::string& tolerat
 
 json::value ClusterApi::service(const std::string& space, const std::string& name) {
   json::value service;
-  send({"GET", "/api/v1/namespaces/" + percent_encoded(space) + "/services/" + name}, "NotFound", &service);
+  send({"GET", "/api/v1/namespaces/" + percent_encoded(space) + "/services/" + name}, {"NotFound"}, &service);
   return service;
 }
 
@@ -121,9 +124,16 @@ json::value ClusterApi::list_pods(const std::string& query) {
   return list;
 }
 
+json::value ClusterApi::call_leases(HttpRequest request) {
+  request.target.insert(0, leases_);
+  json::value answer;
+  send(request, {"NotFound", "Conflict", "Forbidden"}, &answer);
+  return answer;
+}
+
 // The name is random, so a Pod that has it already comes from a try whose answer was lost.
 void ClusterApi::create_pod(const json::value& pod) {
-  send({"POST", pods_ + "?fieldValidation=Strict", json::serialize(pod)}, "AlreadyExists");
+  send({"POST", pods_ + "?fieldValidation=Strict", json::serialize(pod)}, {"AlreadyExists"});
 }
 
 bool ClusterApi::watch_pod(const std::string& name, Deadline deadline, const std::function<void()>& meanwhile,
@@ -135,7 +145,7 @@ bool ClusterApi::watch_pod(const std::string& name, Deadline deadline, const std
     if (done) return true;
     HttpCall watch = send({"GET", fmt::format("{}?{}&watch=1&timeoutSeconds=60&resourceVersion={}", pods_, query,
                                               percent_encoded(text_at(list, "/metadata/resourceVersion")))},
-                          "Expired");
+                          {"Expired"});
     // A connection can die without a word, so we keep the server's time limit too.
     const Deadline renew_at = std::min(deadline, Clock::now() + HttpCall::usual_timeout);
     std::string lines;
@@ -177,7 +187,7 @@ ExitCause ClusterApi::exit_cause_of(const std::string& name) {
 
 // Never by force: a network plugin may drop the rules of a Pod that is gone from the API while it still runs.
 void ClusterApi::remove(const std::string& name, bool may_be_running) {
-  send({"DELETE", pods_ + '/' + name + "?gracePeriodSeconds=1"}, "NotFound");
+  send({"DELETE", pods_ + '/' + name + "?gracePeriodSeconds=1"}, {"NotFound"});
   const auto has_stopped = [](const json::value& pod) {
     return pod.is_null() || value_at(container_status(pod, "workload"), "/state/terminated").is_object();
   };

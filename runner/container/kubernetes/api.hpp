@@ -2,6 +2,7 @@
 
 #include <functional>
 #include <mutex>
+#include <set>
 
 #include "runner/container/common/engine.hpp"
 #include "runner/container/common/engine_api.hpp"
@@ -23,6 +24,8 @@ class ClusterApi final : public ContainerEngine {
   // Each throws, in the server's words, on failure. A Service that does not exist is null.
   boost::json::value service(const std::string& space, const std::string& name);
   boost::json::value list_pods(const std::string& query);
+  // The target is relative to the namespace's leases. Null if that is not there, has changed, or is forbidden.
+  boost::json::value call_leases(HttpRequest request);
   void create_pod(const boost::json::value& pod);
 
   // Shows `is_done` each state of the Pod, or null once it is gone, until it says so. False at the deadline. A
@@ -39,11 +42,12 @@ class ClusterApi final : public ContainerEngine {
   ClusterAccess access(bool must_be_fresh);
   HttpCall send_once(HttpRequest request, bool with_fresh_credentials);
   // With `body`, that is read too, and a connection that breaks within it is tried again like any other.
-  HttpCall send(const HttpRequest& request, const std::string& tolerated_reason = {},
+  HttpCall send(const HttpRequest& request, const std::set<std::string>& tolerated_reasons = {},
                 boost::json::value* body = nullptr);
 
   std::string kubeconfig_;
   std::string pods_;  // The path of the namespace's Pods.
+  std::string leases_;
   std::mutex mutex_;
   ClusterAccess access_;
   Deadline stale_at_;

@@ -1,10 +1,12 @@
 #include "runner/container/kubernetes/door.hpp"
 
+#include <fmt/format.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
 #include <array>
+#include <filesystem>
 #include <future>
 
 #include "allowlist/grant.hpp"
@@ -14,7 +16,8 @@
 #include "net/sockets/connect.hpp"
 #include "net/sockets/listen.hpp"
 #include "net/sockets/reach.hpp"
-#include "runner/container/kubernetes/door_messages.hpp"
+#include "runner/container/common/own_program.hpp"
+#include "runner/container/kubernetes/door_proxy.hpp"
 #include "runner/container/kubernetes/door_relay.hpp"
 #include "runner/inside/protocol/init.hpp"
 #include "runner/inside/protocol/multiplexer.hpp"
@@ -26,15 +29,17 @@
 namespace postern::door {
 namespace {
 
-using namespace std::chrono_literals;
+constexpr std::chrono::seconds proxy_answer_time{40};  // The proxy gives a resolver 15 seconds.
 
-constexpr std::chrono::seconds reach_time{2};  // Room for one lost SYN.
+std::string grant_line(const ProxyAccess& access) { return std::string(grant_line_start) + access.token + "\r\n"; }
 
-Reached try_to_reach(const TryToReach& request) {
+Answer answer(const Greet& /*request*/) { return Greeting{protocol_version, embedded_hashes()}; }
+
+Answer answer(const TryToReach& request) {
   std::vector<std::future<bool>> tries;
   for (const Destination& each : request.destinations)
     tries.push_back(std::async(std::launch::async, each.is_dns ? answers_dns : takes_connections, each.endpoint,
-                               Clock::now() + reach_time));
+                               Clock::now() + request.timeout));
   Reached reached;
   for (size_t i = 0; i < tries.size(); ++i) {
     if (tries[i].get()) reached.destinations.push_back(request.destinations[i]);
@@ -42,53 +47,65 @@ Reached try_to_reach(const TryToReach& request) {
   return reached;
 }
 
-// The proxy looks at the grant first, and then refuses port 0 without asking anyone.
-std::string try_proxy(const Endpoint& proxy, const std::string& grant_line) {
+Answer answer(const TryProxy& request) {
   try {
-    const Deadline deadline = Clock::now() + proxy_timeout;
-    const Fd socket = connect_to(proxy, deadline);
-    if (!write_all(socket.get(),
-                   grant_line + "CONNECT door-probe.invalid:0 HTTP/1.1\r\nHost: door-probe.invalid:0\r\n\r\n"))
+    const Fd socket = connect_to(request.access.proxy, Clock::now() + proxy_timeout);
+    if (!write_all(socket.get(), fmt::format("{0}CONNECT {1} HTTP/1.1\r\nHost: {1}\r\nConnection: close\r\n\r\n",
+                                             grant_line(request.access), request.target)))
       throw_errno("write to the proxy");
-    return read_up_to(socket.get(), 1024, deadline);
+    std::string text;
+    const Deadline deadline = Clock::now() + proxy_answer_time;
+    while (text.size() < 1024 && !text.starts_with("HTTP/1.1 200") && read_some(socket.get(), text, deadline)) {
+    }
+    return ProxyAnswer{text};
   } catch (const Error& error) {
-    return error.what();
+    return ProxyAnswer{error.what()};
   }
 }
 
+Answer answer(const StartRelay& request) {
+  std::thread{relay_to_proxy, listen_at(container_proxy()), request.access.proxy, grant_line(request.access)}
+      .detach();
+  return Done{};
+}
+
+Answer answer(const StartOwnProxy& request) { return start_own_proxy(request); }
+
+Answer answer(const AddFiles& request) {
+  for (const auto& [path, content] : request.files) create_file(path, content, 0444);
+  for (const auto& [path, target] : request.links) checked(::symlink(target.c_str(), path.c_str()), "create", path);
+  if (!request.has_own_program) return Done{};
+  make_folder(init::postern_folder, 0755);
+  for (const auto& [path, source] : own_program_files()) std::filesystem::copy_file(source, path);
+  return Done{};
+}
+
+Answer answer(const Admit& /*request*/) { return Done{}; }
+
 // Until the launcher says Admit.
 void answer_launcher(const Channel& launcher) {
-  for (bool is_relaying = false;;) {
+  for (bool is_admitted = false; !is_admitted;) {
     const std::optional<Request> request = launcher.receive<Request>(Clock::now() + rendezvous_time);
-    if (!request) throw Error("the launcher is gone");
-    if (std::holds_alternative<Admit>(*request)) return;
-    Answer answer = Greeting{protocol_version, embedded_hashes()};
-    if (const auto* reach = std::get_if<TryToReach>(&*request)) answer = try_to_reach(*reach);
-    if (const auto* use = std::get_if<UseProxy>(&*request)) {
-      const std::string line = std::string(grant_line_start) + use->token + "\r\n";
-      if (!std::exchange(is_relaying, true))
-        std::thread{relay_to_proxy, listen_at(container_proxy()), use->proxy, line}.detach();
-      answer = ProxyAnswer{try_proxy(use->proxy, line)};
-    }
-    static_cast<void>(launcher.send<Answer>(answer));
+    if (!request || !launcher.send<Answer>(std::visit([](const auto& each) { return answer(each); }, *request)))
+      throw Error("the launcher is gone");
+    is_admitted = std::holds_alternative<Admit>(*request);
   }
 }
 
 }  // namespace
 
-void install(const std::vector<std::string>& links) {
+void install() {
   ::umask(0);
   create_file(init::program_path, sandbox_init_program(), 0555);
   create_file(init::canary_path, init::canary_text, 0444);
   create_file(shell::program_path, capability_shell_program(), 0555);
   make_folder(shell::programs_folder, 0755);
-  for (size_t i = 0; i < links.size(); i += 2)
-    checked(::symlink(links.at(i + 1).c_str(), links[i].c_str()), "create", links[i]);
 }
 
 void keep() {
   raise_descriptor_limit();
   end_on_signals();
+  ::umask(0);
   Fd listener = listen_on_door_socket();
   Channel init;
   Channel exec;
@@ -109,7 +126,7 @@ void keep() {
   std::thread{[launcher = Channel{std::move(ours)}, init = std::move(init)] {
     try {
       answer_launcher(launcher);
-      static_cast<void>(launcher.send<Answer>(Done{}) && init.send<LaunchersChannel>({duplicate(launcher.fd())}));
+      static_cast<void>(init.send<LaunchersChannel>({duplicate(launcher.fd())}));
     } catch (const std::exception& error) {
       static_cast<void>(launcher.send<Answer>(Failed::of(error)));
     }

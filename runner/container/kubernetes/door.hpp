@@ -1,15 +1,12 @@
 #pragma once
 
-#include <string>
-#include <vector>
-
 // The door is Postern's own container in a run's Pod. It shares the workload's network and nothing else. It holds
 // the grant, and carries the channel between the launcher, which comes in by an exec, and sandbox-init.
 
 namespace postern::door {
 
-// The init container: fills /sandbox. `links` are pairs of a path and its target.
-void install(const std::vector<std::string>& links);
+// The init container: fills /sandbox.
+void install();
 
 // The door's first process. It returns when the run is over.
 void keep();

@@ -7,8 +7,21 @@
 namespace postern::door {
 namespace {
 
+// During a rollout, a node may for a moment still lead the Service to a proxy that has gone.
+Awaitable<Fd> connect_to_proxy(Endpoint proxy) {
+  for (const Deadline give_up = Clock::now() + proxy_timeout;;) {
+    try {
+      Fd socket = co_await async_connect_to(proxy, std::min(give_up, Clock::now() + proxy_timeout / 3));
+      co_return socket;
+    } catch (const SystemError&) {
+      if (Clock::now() >= give_up) throw;
+    }
+    co_await sleep_until(Clock::now() + std::chrono::milliseconds{200});
+  }
+}
+
 Awaitable<void> relay_one(std::shared_ptr<StreamPair> pair, Endpoint proxy) {
-  Fd upstream = co_await async_connect_to(proxy, Clock::now() + proxy_timeout);
+  Fd upstream = co_await connect_to_proxy(proxy);
   pair->upstream().attach(make_socket(pair->client().executor(), std::move(upstream)));
   pair->upstream().reset_unless_ended();
   co_await pair->relay();

@@ -10,6 +10,8 @@
 namespace postern {
 namespace {
 
+constexpr std::chrono::seconds reach_time{2};  // Room for one lost SYN.
+
 std::vector<std::string> names_of(const std::vector<door::Destination>& destinations) {
   std::vector<std::string> names;
   names.reserve(destinations.size());
@@ -18,17 +20,38 @@ std::vector<std::string> names_of(const std::vector<door::Destination>& destinat
   return names;
 }
 
-// Empty if the proxy has taken the grant.
-std::string problem_with_proxy(ContainerChannel& line, const Endpoint& proxy, const std::string& token) {
-  const std::string answer =
-      expect<door::ProxyAnswer>(line.ask<door::Request, door::Answer>(door::UseProxy{proxy, token})).text;
-  if (answer.find(R"(details="bad_target")") != std::string::npos) return {};
-  if (answer.starts_with("HTTP/1.1 407") || answer.find(R"(details="bad_request")") != std::string::npos) {
+std::string try_proxy(ContainerChannel& line, const door::ProxyAccess& access, const std::string& target) {
+  return expect<door::ProxyAnswer>(line.ask<door::Request, door::Answer>(door::TryProxy{access, target})).text;
+}
+
+bool gives_reason(const std::string& answer, const std::string& reason) {
+  return answer.find("details=\"" + reason + '"') != std::string::npos;
+}
+
+// Empty if the proxy has taken the grant. It looks at that first, and then refuses port 0 without asking anyone.
+std::string problem_with_proxy(ContainerChannel& line, const door::ProxyAccess& access) {
+  const std::string answer = try_proxy(line, access, "door-probe.invalid:0");
+  if (gives_reason(answer, "bad_target")) return {};
+  if (answer.starts_with("HTTP/1.1 407") || gives_reason(answer, "bad_request")) {
     throw Error(
         "the proxy does not take the run's grant; it needs the public half of --signing-key as its --grant-key, a "
         "right clock, and to see the Pod's own address");
   }
-  return "the Pod cannot use the proxy at " + proxy.text() + ": " + printable(answer.substr(0, answer.find('\r')));
+  return "the Pod cannot use the proxy at " + access.proxy.text() + ": " +
+         printable(answer.substr(0, answer.find('\r')));
+}
+
+// "No such name" is an answer. c-ares has words of its own for a server that refuses the connection.
+void require_resolver(ContainerChannel& line, const door::ProxyAccess& access) {
+  const std::string answer = try_proxy(line, access, resolver_probe);
+  if (!gives_reason(answer, "dns_timeout") && answer.find("Could not contact DNS") == std::string::npos) return;
+  throw Error(
+      "the proxy cannot resolve names, since its DNS server does not answer; its NetworkPolicy must let it reach "
+      "port 53 of the resolver that the cluster gives its Pods");
+}
+
+std::vector<door::Destination> reach(ContainerChannel& line, const door::TryToReach& request) {
+  return expect<door::Reached>(line.ask<door::Request, door::Answer>(request)).destinations;
 }
 
 }  // namespace
@@ -43,11 +66,10 @@ std::vector<std::string> check_fence(ContainerChannel& line, const ClusterEndpoi
 
   // The proxy first: a Pod whose network is not up yet reaches nothing either.
   const auto find_problem = [&]() -> std::string {
-    if (std::string problem = token.empty() ? "" : problem_with_proxy(line, endpoints.proxy.value(), token);
+    if (std::string problem = token.empty() ? "" : problem_with_proxy(line, {endpoints.proxy.value(), token});
         !problem.empty())
       return problem;
-    const std::vector<std::string> reached = names_of(
-        expect<door::Reached>(line.ask<door::Request, door::Answer>(door::TryToReach{tried})).destinations);
+    const std::vector<std::string> reached = names_of(reach(line, {tried, reach_time}));
     if (reached.empty()) return {};
     return "the Pod reaches " + join(reached, ", ") +
            ", so NetworkPolicy is not enforced on it; the cluster needs a network "
@@ -56,9 +78,19 @@ std::vector<std::string> check_fence(ContainerChannel& line, const ClusterEndpoi
   for (const Deadline give_up = Clock::now() + policy_time;;
        std::this_thread::sleep_for(std::chrono::milliseconds{500})) {
     const std::string problem = find_problem();
-    if (problem.empty()) return names_of(tried);
+    if (problem.empty()) break;
     if (Clock::now() >= give_up) throw Error(problem);
     throw_if_cancelled(spec);
+  }
+  if (!token.empty()) require_resolver(line, {endpoints.proxy.value(), token});
+  return names_of(tried);
+}
+
+bool is_still_fenced(ContainerChannel& line, const ClusterEndpoints& endpoints) {
+  try {
+    return reach(line, {{{endpoints.canary}}, std::chrono::milliseconds{50}}).empty();
+  } catch (const Error&) {
+    return false;
   }
 }
 

@@ -12,7 +12,7 @@
 #include "runner/container/common/engine_api.hpp"
 #include "runner/container/kubernetes/yaml.hpp"
 #include "runner/inside/protocol/init.hpp"
-#include "runner/inside/protocol/shell.hpp"
+#include "runner/inside/protocol/transfer.hpp"
 #include "runner/programs/embedded.hpp"
 
 namespace postern {
@@ -76,17 +76,13 @@ void stamp_disk(json::value& pod, uint64_t bytes) {
   }
 }
 
-json::array install_arguments(const RunSpec& spec) {
-  json::array arguments{"door", "install"};
-  for (const Tool& tool : spec.sandbox.tools) {
-    if (tool.kind == Tool::Kind::link) {
-      for (const std::string& path : {tool.path, tool.source}) arguments.emplace_back(path);
-    } else if (tool.path != shell::program_path) {
-      throw Refusal(ErrorCode::bad_request,
-                    "a Pod cannot be given " + quote(tool.path) + "; put it in the image, and link to it");
-    }
+// gVisor's containerd shim puts a tmpfs without a size in the place of a mount at exactly this path. With a slash
+// at its end, the volume stays.
+void keep_shared_memory_volume(json::value& pod) {
+  for (size_t i = 0; i < list_at(pod, workload + "/volumeMounts").size(); ++i) {
+    const std::string path = fmt::format("{}/volumeMounts/{}/mountPath", workload, i);
+    if (text_at(pod, path) == "/dev/shm") set(pod, path, "/dev/shm/");
   }
-  return arguments;
 }
 
 }  // namespace
@@ -111,21 +107,18 @@ std::chrono::seconds deadline_of(const json::value& pod_template) {
 }
 
 json::value stamp_pod(json::value pod, const std::string& name, const RunSpec& spec, const HostSettings& host) {
-  if (!spec.sandbox.workspace.empty() || !spec.sandbox.shares.empty())
-    throw Refusal(ErrorCode::bad_request,
-                  "a Pod sees no folder of this machine, so it takes no workspace and no shares");
-  if (spec.sandbox.limits.pids)
-    throw Refusal(ErrorCode::limit_unavailable,
-                  "a Pod's processes are limited by its kubelet's podPidsLimit, not for one run");
   const ClusterSettings& cluster = host.cluster;
   set(pod, "/metadata/name", json::string(name));
   set(pod, "/metadata/namespace", json::string(cluster.space));
   set(pod, "/metadata/annotations/postern-run", json::string(spec.id));
   set(pod, "/metadata/labels/postern-role", role_for(spec.sandbox.network));
   set(pod, "/spec/activeDeadlineSeconds",
-      std::chrono::ceil<std::chrono::seconds>(spec.sandbox.limits.time.value() + cluster.start_time).count());
+      std::chrono::ceil<std::chrono::seconds>(spec.sandbox.limits.time.value() + cluster.start_time +
+                                              2 * transfer::timeout)
+          .count());
   set(pod, workload + "/image", json::string(host.image));
-  set(pod, installer + "/args", install_arguments(spec));
+  if (list_at(pod, door + "/volumeMounts").empty())  // As in the first release's template.
+    set(pod, door + "/volumeMounts", list_at(pod, installer + "/volumeMounts"));
   for (const std::string& ours : {installer, door}) {
     if (!cluster.postern_image.empty()) set(pod, ours + "/image", json::string(cluster.postern_image));
   }
@@ -133,6 +126,7 @@ json::value stamp_pod(json::value pod, const std::string& name, const RunSpec& s
   if (limits.memory_bytes) set_limit(pod, workload, "memory", static_cast<double>(*limits.memory_bytes));
   if (limits.cpus) set_limit(pod, workload, "cpu", *limits.cpus);
   if (limits.disk_bytes) stamp_disk(pod, *limits.disk_bytes);
+  if (limits.disk_bytes) keep_shared_memory_volume(pod);
   return pod;
 }
 

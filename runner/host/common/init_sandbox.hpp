@@ -9,11 +9,12 @@
 #include "runner/host/common/runtime.hpp"
 #include "runner/host/common/watchdog.hpp"
 #include "runner/sandbox/progress.hpp"
+#include "runner/sandbox/spares.hpp"
 
 namespace postern {
 
 // A sandbox on this host whose process 1 is sandbox-init.
-class InitSandbox final : public Sandbox {
+class InitSandbox final : public Sandbox, public PreparedSandbox {
  public:
   // `evidence` has what only the launcher knows. Observes the sandbox from outside, and throws unless
   // every protection is there.

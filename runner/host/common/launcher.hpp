@@ -1,6 +1,6 @@
 #pragma once
 
-#include "runner/host/common/spares.hpp"
+#include "runner/host/common/init_sandbox.hpp"
 
 namespace postern {
 
@@ -18,6 +18,10 @@ class HostRuntime {
 
 class HostLauncher final : public Launcher {
  public:
+  // It is short, so that no spare shows an old state of the host, and an idle supervisor holds none.
+  static constexpr std::chrono::seconds spare_lifetime{3};
+  static constexpr size_t max_spare_builders = 4;
+
   HostLauncher(std::unique_ptr<HostRuntime> runtime, const Network& network, Profile profile, size_t spares);
 
  private:

@@ -1,3 +1,3 @@
 # What bubblewrap and gVisor have in common.
-runner_sources += files('init_sandbox.cpp', 'launcher.cpp', 'resources.cpp', 'runtime.cpp', 'spares.cpp',
+runner_sources += files('init_sandbox.cpp', 'launcher.cpp', 'resources.cpp', 'runtime.cpp',
   'watchdog.cpp', 'workspace.cpp')

@@ -3,6 +3,7 @@
 #include <fcntl.h>
 #include <sys/prctl.h>
 #include <sys/resource.h>
+#include <sys/wait.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -17,6 +18,7 @@
 #include "runner/inside/init/confine.hpp"
 #include "runner/inside/init/connect.hpp"
 #include "runner/inside/init/contained.hpp"
+#include "runner/inside/init/copied_workspace.hpp"
 #include "runner/inside/init/landlock.hpp"
 #include "runner/inside/init/loopback.hpp"
 #include "runner/inside/init/rename_broker.hpp"
@@ -81,13 +83,26 @@ Exit run_main_process(const Channel& channel, const Fd& children, HostPortRelays
 void run_sandbox(const Channel& channel, const Fd& children, bool is_contained) {
   // The workload has our user id. This keeps it from our memory and our descriptors.
   checked(::prctl(PR_SET_DUMPABLE, 0), "shield init from tracing");
-  const auto request = receive<SetUp>(channel);
+  auto request = receive<SetUp>(channel);
   const Ready ready = set_up(request);
   HostPortRelays host_ports{request.host_ports};
   report(channel, ready);
+  std::optional<CopiedWorkspace> workspace;
+  if (request.workspace) workspace.emplace(Channel{std::move(request.workspace)}, "/workspace");
   Exit exit = run_main_process(channel, children, host_ports, is_contained);
   if (is_contained) exit.memory_events = memory_events();
   report(channel, std::move(exit));
+  if (!workspace) return;
+  do {
+    ::kill(-1, SIGKILL);
+  } while (::waitpid(-1, nullptr, __WALL) > 0);
+  workspace->send_changes();
+}
+
+void start_postern(std::vector<std::string> arguments) {
+  const std::string folder = postern_folder;
+  arguments.insert(arguments.begin(), {folder + "/ld.so", "--library-path", folder, folder + "/postern"});
+  checked(::execv(arguments[0].c_str(), c_strings(arguments).data()), "run", folder + "/postern");
 }
 
 void run_init_on_host(bool is_under_oci, const Fd& children) {
@@ -134,6 +149,8 @@ int main(int count, char** arguments) {
       init::move_into_layer(arguments[2]);
     } else if (const std::string name = name_of(arguments[0]); count == 5 && name.ends_with("idmap")) {
       init::map_own_id(name == "newgidmap", arguments[1], join({arguments[2], arguments[3], arguments[4]}, " "));
+    } else if (name == "postern") {
+      init::start_postern({arguments + 1, arguments + count});
     } else {
       init::run_init({arguments + 1, arguments + count});
     }

@@ -16,6 +16,10 @@ inline constexpr unsigned workload_user = 1000;  // As the workload sees itself,
 inline constexpr const char* own_folder = "/sandbox";
 inline constexpr const char* program_path = "/sandbox/init";
 
+// In an image, a link of this name to init starts Postern itself, from the copy in that folder with its libraries.
+inline constexpr const char* postern_link = "/sandbox/bin/postern";
+inline constexpr const char* postern_folder = "/sandbox/postern";
+
 // See rename_broker.hpp. Under gVisor, the file exists if the sandbox has a copy-on-write layer.
 inline constexpr const char* move_argument = "--move-into-layer";
 inline constexpr const char* has_layers_path = "/sandbox/has-layers";

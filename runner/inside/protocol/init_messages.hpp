@@ -74,6 +74,7 @@ struct SetUp {
   std::optional<uint64_t> open_files;
   std::vector<std::string> writable;
   HostPorts host_ports{};
+  Fd workspace{};  // Over this it comes after Ready, and its changes go back after Exit. See transfer.hpp.
 };
 
 struct LandlockState {

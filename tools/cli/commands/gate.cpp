@@ -1,9 +1,11 @@
 #include <fmt/format.h>
 
+#include "selftest/doctor/containers.hpp"
 #include "service/gate/artifacts.hpp"
 #include "service/gate/decision.hpp"
 #include "tools/cli/commands/commands.hpp"
 #include "tools/cli/options/keys.hpp"
+#include "tools/cli/options/runtime_options.hpp"
 #include "tools/cli/options/shared_options.hpp"
 
 namespace postern {
@@ -29,7 +31,9 @@ int status(const Arguments& arguments) {
                 "Judges the gate's folder as a supervisor of this build would. Exits 1 on NO_GO.",
                 service_options(host)};
   syntax.add(host_options(host));
+  syntax.add(image_options(host));
   parse_arguments(syntax, arguments);
+  require_image(host);
   bool is_open = true;
   const auto show = [&](const char* name, const std::vector<std::string>& problems) {
     print(fmt::format("{}: {}\n", name, problems.empty() ? "GO" : "NO_GO"));
@@ -37,7 +41,7 @@ int status(const Arguments& arguments) {
     is_open &= problems.empty();
   };
   show("adrCosign", decision_problems(host.gate_folder));
-  show("productionCutoverGate", artifact_problems(host.gate_folder, hashes_in_use(host)));
+  show("productionCutoverGate", artifact_problems(host.gate_folder, observe_hashes(host)));
   return is_open ? 0 : 1;
 }
 

@@ -27,12 +27,6 @@ struct Targets {
   std::vector<Endpoint> resolvers;
 };
 
-Target parse_web_target(const std::string& text) {
-  const ParsedTarget parsed = parse_authority(trim(text), 443);
-  if (const auto* target = std::get_if<Target>(&parsed)) return *target;
-  throw Error(quote(text) + " is not HOST or HOST:PORT");
-}
-
 std::string is_closed(const Endpoint& endpoint) {
   require(!takes_connections(endpoint, Clock::now() + silence), endpoint.text() + " took a connection");
   return endpoint.text();

@@ -2,7 +2,11 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include <algorithm>
+
 #include "base/file.hpp"
+#include "runner/backend/backend.hpp"
+#include "selftest/doctor/containers.hpp"
 #include "selftest/doctor/primitives.hpp"
 #include "selftest/smoke/groups.hpp"
 #include "selftest/smoke/results.hpp"
@@ -10,6 +14,7 @@
 #include "service/gate/artifacts.hpp"
 #include "tools/cli/commands/commands.hpp"
 #include "tools/cli/options/output_file.hpp"
+#include "tools/cli/options/runtime_options.hpp"
 #include "tools/cli/options/shared_options.hpp"
 
 namespace postern {
@@ -18,28 +23,62 @@ namespace {
 using namespace smoke;
 using Status = Finding::Status;
 
-// Runs its checks, and returns the profile that they ran under.
-using Group = std::function<Profile(const HostSettings&, const CgroupsAndQuotas&, const Report&)>;
+// What the groups work with.
+struct SmokeSetup {
+  HostSettings host;
+  ClusterTargets targets;
+  CgroupsAndQuotas cgroups_and_quotas;
+  Hashes hashes;
+};
 
-Group on_test_network(std::vector<Checks> parts) {
-  return [parts = std::move(parts)](const HostSettings& host, const CgroupsAndQuotas& cgroups_and_quotas,
-                                    const Report& report) {
-    for (const Checks& part : parts) run_on_test_network(host, cgroups_and_quotas, part, report);
-    return host.resources.profile;
+// Runs its checks, and returns the profile that they ran under.
+using Group = std::function<Profile(const SmokeSetup&, const Report&)>;
+
+Group in_sandboxes(std::vector<Checks> parts) {
+  return [parts = std::move(parts)](const SmokeSetup& setup, const Report& report) {
+    for (const Checks& part : parts) {
+      if (runtime_of(setup.host) == RuntimeKind::kubernetes) {
+        run_without_test_network(setup.host, part, report);
+      } else {
+        run_on_test_network(setup.host, setup.cgroups_and_quotas, part, report);
+      }
+    }
+    return setup.host.resources.profile;
   };
 }
 
-Group find_group(const std::string& name) {
-  if (name == "egress") return on_test_network({check_egress});
-  if (name == "hostile") return on_test_network({check_resources, check_files, check_processes});
-  if (name == "inspection") return on_test_network({check_inspection});
-  if (name == "preview") return on_test_network({check_preview});
-  if (name == "worker") {
-    return [](const HostSettings& host, const CgroupsAndQuotas& cgroups_and_quotas, const Report& report) {
-      return run_worker_group(host, cgroups_and_quotas, try_service_primitives, report);
-    };
-  }
-  throw Error("there is no group " + quote(name) + "; see `postern smoke --help`");
+Profile check_worker_group(const SmokeSetup& setup, const Report& report) {
+  const std::optional<Target>& listed = setup.targets.listed;
+  return run_worker_group(setup.host, setup.cgroups_and_quotas, try_service_primitives, setup.hashes,
+                          listed ? "http://" + listed->text() : "", report);
+}
+
+void check_container(const Trial& trial) {
+  for (const auto part : {check_container_resources, check_container_files, check_processes}) part(trial);
+}
+
+Group find_group(const std::string& name, const SmokeSetup& setup) {
+  const RuntimeKind runtime = runtime_of(setup.host);
+  if (name == "worker") return check_worker_group;
+  if (name == "egress" && runtime == RuntimeKind::kubernetes)
+    return in_sandboxes({[&setup](const Trial& trial) { check_cluster_egress(trial, setup.targets); }});
+  if (name == "egress") return in_sandboxes({check_egress});
+  if (name == "hostile" && takes_image(runtime)) return in_sandboxes({check_container});
+  if (name == "hostile") return in_sandboxes({check_resources, check_files, check_processes});
+  if (name != "inspection" && name != "preview")
+    throw Error("there is no group " + quote(name) + "; see `postern smoke --help`");
+  if (takes_image(runtime)) throw Error("the group " + name + " is only for bwrap and runsc");
+  return in_sandboxes({name == "preview" ? check_preview : check_inspection});
+}
+
+Options target_options(ClusterTargets& targets) {
+  return {
+      parsed_option("listed", "HOST[:PORT]", "Kubernetes: a server that the shared list does not allow [port 443]",
+                    targets.listed, parse_web_target),
+      parsed_option("direct", "ADDRESS:PORT", "Kubernetes: a public server, such as that one's address",
+                    targets.direct, parse_listen_address),
+      parsed_option("metadata", "ADDRESS:PORT", "Kubernetes: your cloud's metadata service", targets.metadata,
+                    parse_listen_address)};
 }
 
 void warn_unless_gvisor_is_there(const HostSettings& host) {
@@ -71,39 +110,46 @@ void record(const SmokeResults& results, const std::string& group, const std::st
 }  // namespace
 
 int smoke_command(const Arguments& arguments) {
-  HostSettings host;
+  SmokeSetup setup;
+  HostSettings& host = setup.host;
   std::string json_path;
   bool no_skips = false;
   bool records = false;
-  Syntax syntax{
-      "smoke [egress|hostile|inspection|worker|preview]... [OPTIONS]",
-      "Attacks real sandboxes on a sealed network; by default egress and hostile. Exits 1 if a check fails.",
-      {text_option("json", "FILE", "Also writes the findings as JSON", json_path),
-       switch_option("record", "Also records each group's findings in the gate's folder", records),
-       switch_option("no-skips", "Fails a check that this host cannot make", no_skips),
-       profile_option(host.resources.profile)},
-      Syntax::Operands::anywhere};
+  Syntax syntax{"smoke [egress|hostile|inspection|worker|preview]... [OPTIONS]",
+                "Attacks real sandboxes on a sealed network or in your cluster; by default egress and hostile. "
+                "Exits 1 if a check fails.",
+                {text_option("json", "FILE", "Also writes the findings as JSON", json_path),
+                 switch_option("record", "Also records each group's findings in the gate's folder", records),
+                 switch_option("no-skips", "Fails a check that this host cannot make", no_skips),
+                 profile_option(host.resources.profile)},
+                Syntax::Operands::anywhere};
   syntax.add(host_options(host));
   syntax.add(service_options(host));
+  syntax.add(image_options(host));
+  syntax.add(target_options(setup.targets));
   Arguments names = parse_arguments(syntax, arguments);
   if (names.empty()) names = {"egress", "hostile"};
-  for (const std::string& name : names) find_group(name);
-  if (wants_gvisor(host)) warn_unless_gvisor_is_there(host);
+  for (const std::string& name : names) find_group(name, setup);
+  require_image(host);
+  if (runtime_of(host) == RuntimeKind::runsc) warn_unless_gvisor_is_there(host);
   std::optional<OutputFile> json_file;
   if (!json_path.empty()) json_file.emplace(json_path);
   if (records) prepare_to_record(host.gate_folder);
 
-  const CgroupsAndQuotas cgroups_and_quotas = find_cgroups_and_quotas(host.resources);
-  const Hashes hashes = json_file || records ? hashes_in_use(host) : Hashes{};
+  setup.cgroups_and_quotas = find_cgroups_and_quotas(host);
+  const bool is_bound = json_file || records;
+  if (is_bound || std::ranges::count(names, "worker") != 0) setup.hashes = observe_hashes(host);
+  const Hashes& hashes = setup.hashes;
   SmokeResults all;
   for (const std::string& name : names) {
     SmokeResults own;
-    own.profile = find_group(name)(host, cgroups_and_quotas, [&](Finding finding) {
+    own.profile = find_group(name, setup)(setup, [&](Finding finding) {
       if (no_skips && finding.status == Status::skipped) finding.status = Status::failed;
       print(to_line(finding));
       own.findings.emplace_back(name, std::move(finding));
     });
-    if (!hashes.empty() && hashes_in_use(host) != hashes) throw Error("a program changed while it was being tried");
+    if (is_bound && observe_hashes(host) != hashes)
+      throw Error("a program or an image changed while it was being tried");
     if (records) record(own, name, host.gate_folder, hashes);
     all.findings.insert(all.findings.end(), own.findings.begin(), own.findings.end());
     if (own.profile != Profile::production) all.profile = own.profile;

@@ -23,11 +23,17 @@ size_t parse_output_size(const std::string& text) {
   return bytes;
 }
 
+std::string parse_image_program(const std::string& text) {
+  if (text == "postern" || (text.starts_with('/') && !text.ends_with('/'))) return text;
+  throw Error(quote(text) + " is neither a program's absolute path in the image nor \"postern\"");
+}
+
 }  // namespace
 
 int supervisor_command(const Arguments& arguments) {
   SupervisorSettings settings;
   settings.host.spares = 4;
+  settings.host.cluster.is_long_lived = true;
   settings.proxy.is_transparent = true;
   std::vector<std::string> readable;
   Syntax syntax{"supervisor [OPTIONS]",
@@ -39,6 +45,8 @@ int supervisor_command(const Arguments& arguments) {
        profile_option(settings.host.resources.profile),
        text_option("executables", "DIR", "The programs that callers may start, as /sandbox/bin/NAME",
                    settings.executables_folder, Option::is_path),
+       parsed_list_option("image-program", "PATH", "Offers one of the image's programs likewise",
+                          settings.image_programs, parse_image_program),
        list_option("ro", "PATH", "Shares a path with every run, read-only", readable, Option::is_path),
        text_option("ceiling", "FILE", "An allowlist: the most that a run may ask for [any public host]",
                    settings.ceiling_file, Option::is_path),

@@ -10,12 +10,23 @@
 #include "tools/cli/options/shared_options.hpp"
 
 namespace postern {
+namespace {
+
+std::string parse_own_url(const std::string& text) {
+  std::string url{trim(text)};
+  if (!split_url(url) || url != printable(url, 1000) || url.find(' ') != std::string::npos)
+    throw Error(quote(text) + " is not a URL such as https://worker-0.example.com:8443");
+  return url;
+}
+
+}  // namespace
 
 int worker_command(const Arguments& arguments) {
   WorkerSettings settings;
   Endpoint listen = parse_listen_address("localhost:8080");
   std::optional<Endpoint> preview_listen;
   std::optional<Endpoint> e2b_listen;
+  std::optional<Endpoint> admin;
   Syntax syntax{"worker --listen ADDRESS:PORT [OPTIONS]",
                 "Serves the HTTP API in front of a supervisor. Its token is in SANDBOX_WORKER_TOKEN."};
   syntax.takes_config = true;
@@ -24,6 +35,10 @@ int worker_command(const Arguments& arguments) {
                      parse_listen_address),
        parsed_option("e2b-listen", "ADDRESS:PORT", "Where E2B's clients connect, with the token as their API key",
                      e2b_listen, parse_listen_address),
+       parsed_option("admin", "ADDRESS:PORT", "Serves the supervisor's /metrics, without a token", admin,
+                     parse_listen_address),
+       parsed_option("own-url", "URL", "Where callers reach this worker among several; each response names it",
+                     settings.own_url, parse_own_url),
        supervisor_socket_option(settings.socket),
        text_option("tls-cert", "FILE", "A certificate chain in PEM, to serve HTTPS", settings.certificate_file,
                    Option::is_path),
@@ -49,8 +64,9 @@ int worker_command(const Arguments& arguments) {
   if (!preview_listen && settings.preview_url.empty()) preview_listen = parse_listen_address("localhost:0");
   Fd preview_listener = preview_listen ? listen_at_own_port(*preview_listen) : Fd{};
   if (settings.preview_url.empty()) settings.preview_url = url_pattern_at(local_endpoint(preview_listener));
-  run_worker(settings, std::move(listener), std::move(preview_listener),
-             e2b_listen ? listen_at_own_port(*e2b_listen) : Fd{});
+  run_worker(settings,
+             {std::move(listener), std::move(preview_listener), e2b_listen ? listen_at_own_port(*e2b_listen) : Fd{},
+              admin ? listen_at_own_port(*admin) : Fd{}});
 }
 
 }  // namespace postern

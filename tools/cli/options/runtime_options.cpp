@@ -17,16 +17,54 @@ const Names of_this_host{"io",       "cgroup", "runsc",   "bwrap",  "bwrap-sha25
                          "chromium", "spares", "project", "review", "hide"};
 
 // All others are about this machine's files or about the proxy, which in a cluster has settings of its own.
-const Names for_pods_too{
-    "runtime",       "image",      "profile",      "id",      "evidence", "allow",       "allowlist", "presets",
-    "network",       "env",        "secret",       "timeout", "memory",   "cpus",        "disk",      "port",
-    "ready-timeout", "listen",     "socket",       "state",   "gate",     "executables", "max-runs",  "max-queued",
-    "queue-timeout", "max-output", "keep-results", "config",  "quiet",    "publish"};
+const Names for_pods_too{"runtime",
+                         "image",
+                         "profile",
+                         "id",
+                         "evidence",
+                         "allow",
+                         "allowlist",
+                         "presets",
+                         "network",
+                         "env",
+                         "secret",
+                         "timeout",
+                         "memory",
+                         "cpus",
+                         "disk",
+                         "port",
+                         "ready-timeout",
+                         "listen",
+                         "socket",
+                         "state",
+                         "gate",
+                         "executables",
+                         "max-runs",
+                         "max-queued",
+                         "queue-timeout",
+                         "max-output",
+                         "keep-results",
+                         "config",
+                         "quiet",
+                         "publish",
+                         "workspace",
+                         "project",
+                         "review",
+                         "hide",
+                         "credential",
+                         "ca",
+                         "pids",
+                         "spares",
+                         "ceiling",
+                         "max-sessions",
+                         "max-session-runs",
+                         "max-workspaces",
+                         "image-program"};
 
 bool honours(RuntimeKind runtime, std::string_view option) {
   if (runtime == RuntimeKind::kubernetes) return of_clusters.contains(option) || for_pods_too.contains(option);
   if (of_clusters.contains(option)) return false;
-  return runtime == RuntimeKind::docker ? !of_this_host.contains(option) : option != "image";
+  return runtime == RuntimeKind::docker ? !of_this_host.contains(option) : !option.starts_with("image");
 }
 
 Address parse_one_address(const std::string& text) {
@@ -88,9 +126,13 @@ void refuse_unhonoured(const HostSettings& host, const ProxySettings& proxy, con
     if (honours(runtime, option) || option == "transparent") continue;
     throw Refusal(ErrorCode::bad_request,
                   fmt::format("the {} runtime cannot honour --{}{}", token(runtime), option,
-                              option == "image" ? ": it shows the host's /usr" : "; leave that out"));
+                              option.starts_with("image") ? ": it shows the host's /usr" : "; leave that out"));
   }
-  if (takes_image(runtime) && host.image.empty())
+  require_image(host);
+}
+
+void require_image(const HostSettings& host) {
+  if (const RuntimeKind runtime = runtime_of(host); takes_image(runtime) && host.image.empty())
     throw Refusal(ErrorCode::bad_request, fmt::format("the {} runtime needs --image", token(runtime)));
 }
 

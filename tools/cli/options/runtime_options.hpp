@@ -19,4 +19,7 @@ void note_given_options(Syntax& syntax, std::set<std::string>& given);
 // Throws a Refusal if the runtime lacks its image, or could only ignore one of the `given` options.
 void refuse_unhonoured(const HostSettings& host, const ProxySettings& proxy, const std::set<std::string>& given);
 
+// Throws a Refusal if the runtime takes an image, and none is named.
+void require_image(const HostSettings& host);
+
 }  // namespace postern

@@ -216,6 +216,12 @@ Option profile_option(Profile& profile) {
                        profile, {{"dev", Profile::dev_allows_degraded}, {"production", Profile::production}});
 }
 
+Target parse_web_target(const std::string& text) {
+  const ParsedTarget parsed = parse_authority(trim(text), 443);
+  if (const auto* target = std::get_if<Target>(&parsed)) return *target;
+  throw Error(quote(text) + " is not HOST or HOST:PORT");
+}
+
 Endpoint parse_listen_address(const std::string& text) {
   std::string full{trim(text)};
   if (full.starts_with("localhost:")) full.replace(0, full.find(':'), "127.0.0.1");

@@ -38,4 +38,7 @@ Option profile_option(Profile& profile);
 // "ADDRESS:PORT", "localhost:PORT", or ":PORT" for every address.
 Endpoint parse_listen_address(const std::string& text);
 
+// "HOST[:PORT]", with 443 by default.
+Target parse_web_target(const std::string& text);
+
 }  // namespace postern

@@ -32,7 +32,9 @@ SharedFolders::SharedFolders(RunOptions& options) : options_(options) {
   if (options.project) home_ = options.project->use_home();
   if (!options.is_review) return;
   validate(options.spec);
-  review_ = Review::for_run(options.spec.id, options.project->path(), std::string(token(runtime_of(options.host))));
+  const RuntimeKind runtime = runtime_of(options.host);  // Git will read the review in a sandbox on this machine.
+  review_ = Review::for_run(options.spec.id, options.project->path(),
+                            std::string(token(takes_image(runtime) ? RuntimeKind::bwrap : runtime)));
   review_->add_layers_to(options.spec.sandbox);
 }
 

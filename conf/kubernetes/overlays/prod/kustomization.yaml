@@ -1,10 +1,11 @@
-# Two replicas, with the private tier on in the proxy and again in its policy.
+# Two replicas or more, with the private tier on in the proxy and again in its policy.
 apiVersion: kustomize.config.k8s.io/v1beta1
 kind: Kustomization
 sortOptions:
   order: fifo
 resources:
   - ../../base
+  - autoscaler.yaml
   - disruption-budget.yaml
 replicas:
   - {name: postern-proxy, count: 2}

@@ -10,10 +10,7 @@ patches:
       - op: add
         path: /spec/egress
         value:
-          - to:
-              - namespaceSelector: {matchLabels: {kubernetes.io/metadata.name: kube-system}}
-                podSelector: {matchLabels: {k8s-app: kube-dns}}
-            ports: [{protocol: UDP, port: 53}, {protocol: TCP, port: 53}]
+          - ports: [{protocol: UDP, port: 53}, {protocol: TCP, port: 53}]
           - to:
               - ipBlock:
                   cidr: 0.0.0.0/0

@@ -1,4 +1,4 @@
-#include "runner/review/file_changes.hpp"
+#include "runner/changes/file_changes.hpp"
 
 #include <algorithm>
 

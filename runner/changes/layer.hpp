@@ -44,11 +44,16 @@ enum class GitFolder {
   disguised,  // The host has it as a plain folder, and with the review's changes it would look like a repository.
 };
 
+// How a layer marks a removal: as the kernel does, or as in changes that a container has sent.
+enum class Removals { whiteouts, pipes };
+
+inline constexpr const char* opaque_attribute = "user.overlay.opaque";
+
 // The host's folder and the layer's upper one.
 struct ReviewLayer {
   static constexpr size_t max_paths = 5'000'000;
 
-  ReviewLayer(std::string host_folder, const std::string& layer_folder);
+  ReviewLayer(std::string host_folder, const std::string& layer_folder, Removals removals = Removals::whiteouts);
 
   std::string folder;
   Fd host;
@@ -59,6 +64,10 @@ struct ReviewLayer {
 
 // `side` is the layer's `host` or `upper`. The content of a file, or the target of a link. Throws past `limit`.
 std::string read_content(const Fd& side, const std::string& path, const Entry& entry, size_t limit);
+
+// The folder `name` of `lower`, unless there is none or the layer's folder of that name, `upper`, hides it. Either
+// descriptor may be empty.
+Fd open_beneath_layer(const Fd& lower, const std::string& name, const Fd& upper);
 
 // For two files, or two links.
 bool has_same_content(const ReviewLayer& layer, const Touched& touched);

@@ -1,4 +1,4 @@
-#include "runner/review/layer.hpp"
+#include "runner/changes/layer.hpp"
 
 #include <sys/xattr.h>
 #include <unistd.h>
@@ -27,8 +27,8 @@ Entry entry_at(const Fd& folder, const std::string& name) {
 // It was removed and made again, and so shows nothing of the host's.
 bool is_opaque(const Fd& folder) {
   char value = 0;
-  const ssize_t size = ::fgetxattr(folder.get(), "user.overlay.opaque", &value, 1);
-  if (size < 0 && errno != ENODATA) throw_errno("inspect a folder of the review");
+  const ssize_t size = ::fgetxattr(folder.get(), opaque_attribute, &value, 1);
+  if (size < 0 && errno != ENODATA && errno != ENOTSUP) throw_errno("inspect a folder of the review");
   return value == 'y';
 }
 
@@ -38,7 +38,7 @@ std::vector<FolderEntry> entries_of(const Fd& folder, const std::string& path) {
 
 class Scan {
  public:
-  explicit Scan(ReviewLayer& layer) : layer_(layer) {}
+  Scan(ReviewLayer& layer, Removals removals) : layer_(layer), removals_(removals) {}
 
   // NOLINTNEXTLINE(misc-no-recursion): at most max_share_depth deep.
   void visit(const Fd& host, const Fd& upper, const std::string& path, bool hides_host, size_t depth) {
@@ -54,6 +54,7 @@ class Scan {
 
     for (const std::string& name : names) {
       Touched touched{join_path(path, name), entry_at(host, name), entry_at(upper, name)};
+      if (removals_ == Removals::pipes && S_ISFIFO(touched.review.mode)) touched.review = {};
       if (!touched.host && !touched.review) continue;
       refuse_past_limits(touched.path, depth);
       Fd hosts = touched.host.is_folder() ? open_beneath(host, name, O_RDONLY | O_DIRECTORY) : Fd{};
@@ -83,15 +84,16 @@ class Scan {
   }
 
   ReviewLayer& layer_;
+  Removals removals_;
 };
 
 }  // namespace
 
-ReviewLayer::ReviewLayer(std::string host_folder, const std::string& layer_folder)
+ReviewLayer::ReviewLayer(std::string host_folder, const std::string& layer_folder, Removals removals)
     : folder(std::move(host_folder)),
       host(open_beneath(open_file("/", O_PATH), folder, O_RDONLY | O_DIRECTORY)),
       upper(open_file(layer_folder + "/upper", O_RDONLY | O_DIRECTORY)) {
-  Scan{*this}.visit(host, upper, "", false, 0);
+  Scan{*this, removals}.visit(host, upper, "", false, 0);
 }
 
 std::string read_content(const Fd& side, const std::string& path, const Entry& entry, size_t limit) {
@@ -101,6 +103,11 @@ std::string read_content(const Fd& side, const std::string& path, const Entry& e
   const Fd link = open_beneath(side, path, O_PATH | O_NOFOLLOW);
   return {target.data(),
           static_cast<size_t>(checked(::readlinkat(link.get(), "", target.data(), target.size()), "read", path))};
+}
+
+Fd open_beneath_layer(const Fd& lower, const std::string& name, const Fd& upper) {
+  if (!entry_at(lower, name).is_folder() || (upper && is_opaque(upper))) return {};
+  return open_beneath(lower, name, O_RDONLY | O_DIRECTORY);
 }
 
 bool has_same_content(const ReviewLayer& layer, const Touched& touched) {

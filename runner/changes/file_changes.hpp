@@ -2,7 +2,7 @@
 
 #include <optional>
 
-#include "runner/review/layer.hpp"
+#include "runner/changes/layer.hpp"
 
 // A review takes no snapshot when it starts, since that would take longer the larger the project is. Instead, when
 // a run ends, it notes how the host has each path that the run has touched. A file that the host has changed since

@@ -1,4 +1,4 @@
-#include "runner/review/git_files.hpp"
+#include "runner/changes/git_files.hpp"
 
 #include <algorithm>
 
@@ -39,6 +39,17 @@ const std::pair<const std::string, GitFolder>* git_folder_of(const ReviewLayer& 
     if (end == std::string::npos) break;
   }
   return outer;
+}
+
+// Objects are only ever added, and nothing that makes the folder a repository is taken away.
+bool is_history(const FileChange& change, const std::string& within) {
+  const std::string part = within.substr(0, within.find('/'));
+  const mode_t mode = change.review.mode;
+  if (!plain_parts.contains(part) && part != "ORIG_HEAD" && part != "FETCH_HEAD") return false;
+  if (part == "modules" || part == "info" || is_within(within, "objects/info") || S_ISLNK(mode)) return false;
+  if (!change.host) return true;
+  if (part == "objects" || part == "lfs") return false;
+  return within != part || (S_ISREG(mode) && S_ISREG(change.host.mode)) || part == "shallow";
 }
 
 class Sorter {
@@ -144,6 +155,8 @@ class Sorter {
 
   bool for_hosts_repository(const FileChange& change, const std::string& folder, const std::string& within) {
     sorted_.repositories[join_path(layer_.folder, folder)].insert(within);
+    if (facts_.takes_repository_files && is_history(change, within)) return true;
+    if (facts_.takes_repository_files && within == "config") leave(change.path, "it holds git's settings");
     const mode_t mode = change.review.mode;
     const bool is_large_file = is_within(within, "lfs/objects") || within == "lfs";
     const bool leads_to_submodule = is_within(within, "modules") && S_ISDIR(mode);
@@ -196,6 +209,12 @@ class Sorter {
 };
 
 }  // namespace
+
+FolderFacts facts_of_work_tree(const std::string& folder) {
+  FolderFacts facts{find_git_inputs(folder)};
+  facts.linked_by_git = find_linked_autorun_files(folder, facts.git_inputs.hooks_folder).by_git;
+  return facts;
+}
 
 SortedChanges sort_changes(const ReviewLayer& layer, std::vector<FileChange> changes, const FolderFacts& facts) {
   return Sorter{layer, facts}.run(std::move(changes));

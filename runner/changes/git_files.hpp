@@ -2,8 +2,8 @@
 
 #include <set>
 
+#include "runner/changes/file_changes.hpp"
 #include "runner/project/project_view.hpp"
-#include "runner/review/file_changes.hpp"
 
 // Which of a review's changes may be copied to the host as files. No file of a repository that the host has is: its
 // commits and settings go through git (git_changes.hpp). A repository that the review has made is copied, but for
@@ -34,7 +34,12 @@ struct FolderFacts {
   std::set<std::string> own_files{};  // As in ReviewRecord.
   std::set<std::string> linked_by_git{};
   std::string shown_as{};  // It goes before a path in a message.
+  // Objects, refs and the index come as files, as a workload writes them to a folder that is shared with it.
+  bool takes_repository_files = false;
 };
+
+// With all that git takes hooks or settings from in that folder.
+FolderFacts facts_of_work_tree(const std::string& folder);
 
 SortedChanges sort_changes(const ReviewLayer& layer, std::vector<FileChange> changes, const FolderFacts& facts);
 
