@@ -53,7 +53,8 @@ pack_image() {
   # Docker before 25 reads only this.
   printf '[{"Config":"blobs/sha256/%s","RepoTags":["%s"],"Layers":["blobs/sha256/%s"]}]' \
     "$(digest_in "$config")" "$2" "$(digest_in "$layer")" >"$layout/manifest.json"
-  pack_folder "$layout" "$4"
+  pack_folder "$layout" "$4.$$"
+  mv "$4.$$" "$4"  # Another suite may be reading it.
   rm -rf "$layout"
   echo "$4: $2@sha256:$(digest_in "$manifest")"
 }

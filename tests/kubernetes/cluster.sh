@@ -10,6 +10,14 @@ proxy_address() { ours get service postern-proxy -o 'jsonpath={.spec.clusterIP}'
 run_pod() { ours get pods -l 'postern-role in (batch,offline),!job-name' -o name; }
 nothing_is_left() { local left; left=$(run_pod) && [[ -z $left ]]; }
 
+# await_output GREP_ARGUMENT...: until that matches. It fails early if the last command in the background has ended.
+await_output() {
+  # shellcheck disable=SC2317  # It is called through eventually.
+  has_spoken_or_ended() { grep -q "$@" || ! kill -0 $!; }
+  eventually 400 has_spoken_or_ended "$@"
+  grep "$@"
+}
+
 # The guest is too slow to start gVisor for every Pod.
 without_gvisor() { grep -v runtimeClassName "$conf/kubernetes/$1"; }
 

@@ -40,7 +40,7 @@ launcher_egress() {
     grep -rs "pg[1]\." /proc/[0-9]*/environ /proc/[0-9]*/cmdline /sandbox/canary /run /tmp; env | grep KUBERNETES
     echo waiting; sha256sum; exit 3' sh "${targets[@]}" <go >out 2>err &
   exec 7>go
-  eventually 240 grep -x waiting out
+  await_output -x waiting out
   ours get "$(run_pod)" -o yaml >pod.yaml
   head -c 3M /dev/urandom | tee input >&7
   exec 7>&-
@@ -76,9 +76,7 @@ launcher_on_a_rough_day() {
 launcher_service() {
   start postern serve "${in_pod[@]}" --profile production --memory 900M --cpus 2 --allow listed.example.test --ready-timeout 3m -- \
     sh -c 'curl -s listed.example.test >index.html; exec httpd -f -p "127.0.0.1:$PORT"' >url
-  # shellcheck disable=SC2317  # It is called through eventually.
-  has_spoken() { grep http url || ! kill -0 $!; }
-  eventually 400 has_spoken
+  await_output http url
   curl -sf "$(<url)" >page
   grep 'hello from listed' page
   [[ $(ours get "$(run_pod)" -o 'jsonpath={.spec.containers[*].resources.limits.cpu}') == '1500m 500m' ]]
@@ -100,7 +98,7 @@ launcher_workspace_and_credential() {
     curl -sSi -H "Authorization: $KEY" https://example.test; curl -sS -X PUT https://example.test
     curl -s example.test -H "Authorization: $KEY"; curl -s unlisted.example.test
     cat /proc/[0-9]*/environ /proc/[0-9]*/cmdline /sandbox/ca-extra.pem | tr "\0" "\n"; echo waiting; cat' <>go >out 2>err
-  eventually 300 grep -x waiting out
+  await_output -x waiting out
   ours get "$(run_pod)" -o yaml >pod.yaml
   echo mine >given/both
   kill -TERM "$(pgrep --parent $! -x postern)"
