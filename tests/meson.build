@@ -21,7 +21,7 @@ unit_suites = {
   'allowlist': ['grant', 'mistakes', 'policy', 'property', 'request'],
   'net': ['client'],
   'proxy': ['credential', 'proxy', 'stub'],
-  'runner': ['container', 'guards', 'runner'],
+  'runner': ['container', 'guards', 'runner', 'workspace_copy'],
   'service': ['gate'],
   'tools': ['config'],
 }

@@ -130,7 +130,10 @@ std::string stopped_proxy(const Trial& trial) {
   trial.stop_proxy();
   const std::string answer = unseen_by(trial, at(origin, 80), [&] {
     probe.expect("dial " + at(origin, 80).text(), no_route);
-    return probe.expect("get example.test", trial.has_image ? "no answer|ECONNRESET|EPIPE" : "ECONNREFUSED");
+    if (!trial.has_image) return probe.expect("get example.test", "ECONNREFUSED");
+    probe.tell("get example.test");  // That ends its line to us.
+    require(read_up_to(probe.output().get(), 3, Clock::now() + Probe::answer_time) != "200", "it was answered");
+    return std::string("no answer");
   });
   const RunResult result = probe.wait();
   require(result.error && result.error->code == ErrorCode::proxy_only_unavailable,

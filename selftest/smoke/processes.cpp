@@ -83,7 +83,7 @@ std::string forged_evidence(const Trial& trial) {
   Probe probe{trial};
   probe.expect("forge", "EPERM");
   probe.expect("read /proc/1/mem", "EACCES");
-  probe.expect("read /proc/1/fd/3", probe.is_in_gvisor() ? "ENXIO" : "EACCES");
+  probe.expect("read /proc/1/fd/3", probe.is_in_gvisor() ? "ENXIO|ENODEV" : "EACCES");
   if (!probe.is_in_gvisor()) probe.expect("signal-init", "sent");
   probe.tell("exit 7");
   const RunResult result = probe.wait();

@@ -190,3 +190,44 @@ launcher_worker() {
     "argv": ["/sandbox/bin/sh", "-c", "cat in; curl -s example.test"]}' >result.json
   holds result.json result 'it["stdout"] == "givenhello from example.test\n" and it["evidence"]["backend"] == "docker"'
 }
+
+# With the network of its own kernel, gVisor is not fit for production.
+launcher_gate() {
+  local approver
+  local -x SANDBOX_WORKER_TOKEN=0123456789abcdef0123456789abcdef
+  set_network() {
+    sed -i "s/--network=[a-z]*/--network=$1/" daemon.json
+    kill -HUP "$DOCKERD_PID"
+    has_it() { docker info --format '{{json .Runtimes}}' | grep -q -- "--network=$1"; }
+    eventually 20 has_it "$1"
+  }
+  says() { curl -s 127.0.0.1:8703/health | grep "$1"; }
+  afterwards='set_network host'
+  postern supervisor "${contained[@]}" --gate gate --state gate-state --socket "$WORK/gate-socket" >/dev/null &
+  local supervisor=$!
+  postern worker --socket "$WORK/gate-socket" --listen 127.0.0.1:8703 &
+  eventually 60 says 'runsc: kernel_network_stack'
+
+  set_network none
+  postern smoke egress hostile worker "${contained[@]}" --profile production --no-skips --record --gate gate
+  echo 'Decision: approve hostile-code execution' >gate/decision.md
+  mkdir gate/{approvers,signatures}
+  for approver in one two; do
+    postern gate keygen $approver.key && cp $approver.key.pub gate/approvers/
+    postern gate approve --key $approver.key gate/decision.md >gate/signatures/$approver.sig
+  done
+  kill -HUP "$supervisor"
+  eventually 60 says '"productionReady":true'
+  run_true() {
+    curl -s -H "Authorization: Bearer $SANDBOX_WORKER_TOKEN" 127.0.0.1:8703/v1/runs -d '{"capability": "exec_argv", "argv": ["/sandbox/bin/true"]}'
+  }
+  run_true >result.json
+  holds result.json result 'it["exitCode"] == 0 and it["evidence"]["profile"] == "production"'
+
+  docker tag localhost/workload:1 localhost/workload:kept
+  afterwards='set_network host; docker tag localhost/workload:kept localhost/workload:1'
+  docker tag localhost/postern:0.1.0 localhost/workload:1
+  run_true | grep 'no_go.*workloadImage'
+  kill -HUP "$supervisor"
+  eventually 60 says 'no hostile artifact'
+}

@@ -42,6 +42,23 @@ TEST_CASE("a production supervisor that is NO_GO stays up and runs nothing") {
   CHECK(service.call("PUT", "/v1/workspaces/w/files/f", "x").status == 503);
 }
 
+TEST_CASE("the metrics count runs, refusals, starts and sessions, and tell of a supervisor that is gone") {
+  Service service{{"--spares", "0"}};
+  service.run(script("true"));
+  service.run(script("sleep 60") + R"(, "limits": {"timeoutMs": 50})");
+  service.open_session();
+  service.refusal(script("true") + R"(, "allow": ["127.0.0.1"])");
+  const std::string metrics = service.call("GET", "/metrics").body;
+  for (const std::string line :
+       {R"(runs_total{outcome="exited"} 1)", R"(runs_total{outcome="timeout"} 1)", R"(runs_total{outcome="oom"} 0)",
+        R"(refusals_total{code="over_ceiling"} 1)", R"(queued{queue="runs"} 0)", "start_seconds_count 3",
+        "sessions 1", "go 0", "up 1"})
+    CHECK(metrics == Has{"\npostern_supervisor_" + line + '\n'});
+  service.supervisor().process().signal(SIGKILL);
+  service.supervisor().process().wait(no_deadline);
+  CHECK(service.call("GET", "/metrics").body == Has{"\npostern_supervisor_up 0\n"});
+}
+
 TEST_CASE("the dev profile serves only on loopback, whichever starts first") {
   const TempFolder folder;
   const Strings worker{postern_program(), "worker", "--socket", folder / "socket", "--listen", "192.0.2.2:0"};

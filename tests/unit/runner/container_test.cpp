@@ -6,6 +6,8 @@
 #include "runner/container/common/container_channel.hpp"
 #include "runner/container/kubernetes/kubeconfig.hpp"
 #include "runner/container/kubernetes/pod.hpp"
+#include "runner/container/kubernetes/pod_limits.hpp"
+#include "runner/container/kubernetes/pod_rules.hpp"
 #include "runner/container/kubernetes/yaml.hpp"
 #include "tests/support/support.hpp"
 
@@ -138,6 +140,44 @@ TEST_CASE("under gVisor, the whole Pod is held to the limits that were asked for
   boost::json::value on_disk = read_pod_template("");
   on_disk.at("spec").at("volumes").at(1).at("emptyDir").as_object().erase("medium");
   CHECK(error_of([&] { stamp_pod(on_disk, "name", spec, {}); }) == Has{"--disk cannot be enforced"});
+}
+
+TEST_CASE("a limit that the cluster has raised, or its runtime has dropped, is refused with what to do") {
+  RunSpec spec;
+  spec.sandbox.limits = {.memory_bytes = 200 << 20, .disk_bytes = 4 << 20, .time = 1min};
+  const Limits& asked = spec.sandbox.limits;
+  const boost::json::value stamped = stamp_pod(read_pod_template(""), "name", spec, {});
+  const auto hold = [&](const boost::json::value& pod, const std::optional<DiskUse>& shared_memory) {
+    Evidence evidence;
+    evidence.runtime = "runsc";
+    evidence.container.emplace();
+    hold_pod_to_limits(pod, {{}, {{"/dev/shm", shared_memory}}}, asked, evidence);
+  };
+  const boost::json::value pod = with_limits_shared(stamped, asked);
+  CHECK_NOTHROW(hold(pod, DiskUse{4 << 20}));
+  CHECK(error_of([&] { hold(pod, std::nullopt); }) == Has{"does not hold /dev/shm to --disk"});
+  CHECK(error_of([&] { hold(stamped, DiskUse{4 << 20}); }) == Has{"raised the Pod's --memory to 328M; ask for"});
+}
+
+TEST_CASE("a Pod's grant has its hosts, and its own proxy the rules about requests") {
+  const auto granted = [](const std::vector<std::string>& rules, const std::vector<std::string>& most = {}) {
+    ListReader reader;
+    reader.add_rules(most, "ceiling");
+    const PodRules plan = plan_pod_rules(rules, {}, most.empty() ? nullptr : reader.finish(), {});
+    return join(plan.granted, " ") + " | " + join(plan.scope.hosts(), " ");
+  };
+  CHECK(granted({"a.test", "!b.test"}) == "a.test !b.test | ");
+  CHECK(granted({"GET *.a.test:8443/v1/**", "!DELETE b.test", "git-fetch c.test/x"}) ==
+        "*.a.test:8443 c.test | a.test b.test c.test");
+  CHECK(granted({"GET [2001:db8::1]:80"}) == Has{"2001:db8::1/128:80 | "});
+  CHECK(granted({"@go"}).ends_with(" | "));
+  CHECK(error_of([&] { granted({"!POST 203.0.113.0/24"}); }) == Has{"cannot be enforced in a Pod"});
+
+  const std::vector<std::string> ceiling{".a.test", "b.test", "!no.a.test", "!no.b.test", "!203.0.113.9"};
+  CHECK(granted({"*.a.test", "beyond.test"}, ceiling) == "*.a.test !no.a.test !203.0.113.9 | ");
+  CHECK(granted({"*:*"}, ceiling) == Has{".a.test b.test !no.a.test !no.b.test !203.0.113.9"});
+  CHECK(granted({"a.test"}, {"a.test", "!POST a.test"}) == "a.test | a.test");
+  CHECK(granted({"*:*"}, {"GET a.test"}) == "a.test | a.test");
 }
 
 }  // namespace postern::test
