@@ -10,9 +10,9 @@ import time
 END = time.monotonic() + 600
 
 
-def ask(connection, host):
+def ask(connection, target):
     try:
-        connection.request("GET", f"http://{host}/")
+        connection.request("GET", target)
         response = connection.getresponse()
         response.read()
         return response.status
@@ -26,7 +26,7 @@ def client(tunnels):
             connection = http.client.HTTPConnection(sys.argv[1], timeout=30)
             if tunnels:
                 connection.set_tunnel(host, 80)
-            answer = ask(connection, host)
+            answer = ask(connection, "/" if tunnels else f"http://{host}/")
             connection.close()
             os.write(1, f"{host} {answer}\n".encode())
             time.sleep(0.03)

@@ -46,17 +46,28 @@ promises() {
   fails grep -E 'RuntimeClass|allow-private' prod.yaml
   grep -x 'kind: PodDisruptionBudget' prod.yaml
   (($(grep -c 'replicas: 2' prod.yaml) == 2))
-  mkdir -p own
-  sed -n '/^```yaml/,/^```/p' "$conf/../docs/deploy.md" | sed "/\`/d; s|postern/conf|$(realpath --relative-to own "$conf")|" >own/kustomization.yaml
-  kustomize build own >own.yaml
+  mkdir -p own && ln -sfn "$conf/.." own/postern
+  (cd own && IMAGE=REGISTRY/postern DIGEST=sha256:DIGEST bash -e <(step cluster.md 2 | sed '/^kubectl/,$d'))
+  kustomize build own/proxy >own.yaml
   grep -m2 '^kind:' own.yaml | tail -1 | grep NetworkPolicy
   (($(grep -c 'image: REGISTRY/postern@sha256:DIGEST' own.yaml) == 3))
+  render_as_argo_cd >argo.yaml
+  (($(grep -c 'image: registry.example.com/postern@sha256:1111' argo.yaml) == 3))
   grep -x 'kind: HorizontalPodAutoscaler' prod.yaml
   render worker/base >worker.yaml
   grep -h 'image:' prod.yaml worker.yaml | fails grep -v '@sha256:'
   [[ $(grep -A1 hostPath worker.yaml | grep -o 'path: .*') == 'path: /var/lib/postern' ]]
   fails grep -E 'egress:|NET_ADMIN|privileged: true|hostNetwork' worker.yaml
   render worker/proxy-only | grep egress:
+}
+
+# Argo CD edits the kustomization in its checkout, and builds that.
+render_as_argo_cd() {
+  field() { sed 's/sha256:0000/sha256:1111/' "$conf/kubernetes/argocd/application.yaml" |
+    /usr/bin/python3 -c "import sys, yaml; print(*yaml.safe_load(sys.stdin)['spec']['source']$1, sep='')"; }
+  rm -rf checkout && mkdir checkout && cp -r "$conf" checkout/
+  (cd "checkout/$(field "['path']")" && kustomize edit add component "$(field "['kustomize']['components']")" >&2 &&
+    kustomize edit set image "$(field "['kustomize']['images']")" && kustomize build)
 }
 
 deploy() {
