@@ -17,7 +17,7 @@ constexpr size_t max_attempts_at_once = 4;
 struct Attempt {
   Socket socket;
   Vetted upstream;
-  bool is_watched = false;
+  std::weak_ptr<void> watch{};  // It lives as long as a wait is pending.
 };
 
 std::list<Vetted> alternate_families(const std::vector<Vetted>& candidates) {
@@ -56,11 +56,17 @@ class Race {
     }
   }
 
+  // A wait may end too early, on an event of a socket that has just been closed, so each is begun again.
   void notify_on_progress(const std::shared_ptr<Condition>& changed) {
     for (Attempt& attempt : attempts_) {
-      if (std::exchange(attempt.is_watched, true)) continue;
-      attempt.socket.async_wait(Socket::wait_write,
-                                [changed](const boost::system::error_code& /*error*/) { changed->notify(); });
+      if (!attempt.watch.expired()) continue;
+      auto watch = std::make_shared<char>();
+      attempt.watch = watch;
+      attempt.socket.async_wait(Socket::wait_write, [changed, watch = std::move(watch)](
+                                                        const boost::system::error_code& /*error*/) mutable {
+        watch.reset();
+        changed->notify();
+      });
     }
   }
 

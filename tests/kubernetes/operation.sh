@@ -24,7 +24,7 @@ set_allowlist() { ours patch configmap postern-allowlist -p "$(jq -n --arg list 
 # A client of the shared list from outside, and a sandbox with a grant.
 rollout_under_load() {
   local outside inside before
-  settled() { [[ $(for _ in {1..20}; do curl -so /dev/null -w '%{http_code}\n' -x "$(proxy_address):3128" "$1.example.test"; done | uniq) == "$2" ]]; }
+  settled() { [[ $(for _ in {1..20}; do curl -m 20 -so /dev/null -w '%{http_code}\n' -x "$(proxy_address):3128" "$1.example.test"; done | uniq) == "$2" ]]; }
   rm -f enough && set_allowlist kept dropped
   eventually 200 settled dropped 200
   start postern run "${quick[@]}" --id loaded --allow granted.example.test -- sh -c 'until [ -e /tmp/enough ]; do
@@ -34,6 +34,7 @@ rollout_under_load() {
   start "$here/load.py" "$(proxy_address):3128" {kept,never,dropped,added}.example.test >outside
   outside=$!
   before=$(ours get pods -l postern-role=proxy -o name)
+  start ours logs -f -l postern-role=proxy --prefix >old-proxies.log
   ours rollout restart deployment/postern-proxy
   await_rollout
   fails grep -Ff <(echo "$before") <(ours get pods -l postern-role=proxy -o name)
@@ -43,6 +44,7 @@ rollout_under_load() {
   touch enough
   postern exec loaded -- touch /tmp/enough || true
   wait "$outside" && wait "$inside"
+  ours logs -l postern-role=proxy --prefix --tail -1 | cat - old-proxies.log | grep '"error"' || true
   sed "s|/?[0-9]||" outside inside | sort | uniq -c | tee counts
   awk '{ print $NF, $2 }' counts | sed 's/.example.test//' | sort | diff - <(printf '%s\n' {200,403}\ {added,dropped} 200\ {kept,granted} '403 never' | sort)
   (($(arrivals 'dns never') == 0))
@@ -122,4 +124,36 @@ scraping() {
   has_value() { curl -s 127.0.0.1:9099/api/v1/query --data-urlencode "query=$1" | jq -e ".data.result[0].value[1] == \"$2\""; }
   eventually 90 has_value 'sum(postern_ready) + sum(postern_supervisor_up)' 4
   has_value 'count(up)' 4
+}
+
+# What docs/cluster.md works out the capacity from: the growth from one idle session under gVisor to five.
+capacity() {
+  local -x SANDBOX_WORKER_TOKEN=0123456789abcdef
+  local supervisor
+  open_session() { curl -sS --fail-with-body -H "Authorization: Bearer $SANDBOX_WORKER_TOKEN" 127.0.0.1:8705/v1/sessions -d '{"network": "proxy-only"}' -o session.json; }
+  field() { awk -v name="$2:" '$1 == name { print $2 }' "/proc/$1/status"; }
+  measure() {
+    sleep 10
+    echo "$(field "$supervisor" RssAnon) $(field "$supervisor" Threads) $(find "/proc/$supervisor/fd" -type l | wc -l)" \
+      "$(kubectl get --raw /metrics | awk '$1 == "go_goroutines" { print $2 }')" \
+      "$(on_node <<<'grep MemAvailable /proc/meminfo' | awk '{ print -$2 }')"
+  }
+  supervisors scale statefulset/postern --replicas 0
+  eventually 200 nothing_is_left
+  postern supervisor "${pods[@]}" --profile dev --spares 0 --state capacity --socket "$WORK/capacity.sock" &>capacity.log &
+  supervisor=$!
+  postern worker --socket "$WORK/capacity.sock" --listen 127.0.0.1:8705 &
+  eventually 120 grep NO_GO capacity.log
+  open_session
+  measure >one
+  for _ in 1 2 3 4; do open_session; done
+  measure >five
+  paste one five | awk '{ printf "An idle session: %d kB, %.1f threads and %.1f descriptors of the supervisor; %.1f goroutines of the API server; %d kB of the node\n",
+    ($6 - $1) / 4, ($7 - $2) / 4, ($8 - $3) / 4, ($9 - $4) / 4, ($10 - $5) / 4 }' >>figures
+  echo "Its Pod: $(ours get pod "$(jq -r .evidence.container.name session.json)" --show-managed-fields -o json | jq -c . | wc -c) bytes of JSON" >>figures
+  strace -f -e trace=connect -o calls -p "$supervisor" &
+  sleep 1
+  curl -sf -H "Authorization: Bearer $SANDBOX_WORKER_TOKEN" 127.0.0.1:8705/v1/runs -d '{"capability": "exec_argv", "argv": ["/sandbox/bin/true"]}'
+  kill $!
+  echo "A run: $(grep -c 'htons(6443)' calls) requests to the API server, with the lease's meanwhile" >>figures
 }

@@ -29,7 +29,7 @@ spec:
         runAsUser: 65532
         runAsGroup: 65532
         seccompProfile: {type: RuntimeDefault}
-      terminationGracePeriodSeconds: 35  # The pause below, and 25 s to drain.
+      terminationGracePeriodSeconds: 50  # The pause below, and 25 s to drain.
       containers:
         - name: proxy
           image: localhost/postern:0.1.0
@@ -47,7 +47,7 @@ spec:
             timeoutSeconds: 5
           lifecycle:
             preStop:
-              sleep: {seconds: 5}  # For the Service to stop sending new connections.
+              sleep: {seconds: 20}  # For every node to stop sending new connections. A busy one takes over five.
           resources:
             requests: {cpu: 100m, memory: 64Mi}
             limits: {cpu: "2", memory: 512Mi}
