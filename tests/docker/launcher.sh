@@ -1,5 +1,5 @@
 # The checks of --runtime docker. `runtime` is what the engine has: runsc or runc.
-# shellcheck shell=bash disable=SC2016,SC2154
+# shellcheck shell=bash disable=SC2016,SC2034,SC2154,SC2317
 
 contained=(--runtime docker --image localhost/workload:1)
 run() { postern run "${contained[@]}" --evidence result.json "$@"; }

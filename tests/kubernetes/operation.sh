@@ -1,5 +1,5 @@
 # The slow checks of a cluster in operation. They add what they measure to the file `figures`.
-# shellcheck shell=bash disable=SC2016,SC2154,SC2317
+# shellcheck shell=bash disable=SC2016,SC2034,SC2154,SC2317
 
 # The first release's policy, on a cluster whose resolver is no kube-dns Pod.
 proxy_without_dns() {

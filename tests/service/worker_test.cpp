@@ -55,7 +55,7 @@ TEST_CASE("the metrics count runs, refusals, starts and sessions, and tell of a 
         "sessions 1", "go 0", "up 1"})
     CHECK(metrics == Has{"\npostern_supervisor_" + line + '\n'});
   service.supervisor().process().signal(SIGKILL);
-  service.supervisor().process().wait(no_deadline);
+  wait_readable(service.supervisor().process().ended_fd(), no_deadline);
   CHECK(service.call("GET", "/metrics").body == Has{"\npostern_supervisor_up 0\n"});
 }
 
