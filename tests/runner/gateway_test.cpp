@@ -260,7 +260,7 @@ TEST_CASE("the host's firewall and routes are untouched, and have no say on a sa
 TEST_CASE("the egress smoke fails when the isolation is taken away") {
   NoLauncher launcher;
   std::map<std::string, smoke::Finding> findings;
-  smoke::check_egress({network(), launcher, postern_program(), [] {},
+  smoke::check_egress({&network(), launcher, postern_program(), [] {},
                        [&](const smoke::Finding& finding) { findings[finding.id] = finding; }});
   for (const auto& entry : findings)
     CHECK_MESSAGE(entry.second.status != smoke::Finding::Status::passed, entry.first);

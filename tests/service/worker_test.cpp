@@ -48,7 +48,7 @@ TEST_CASE("the metrics count runs, refusals, starts and sessions, and tell of a 
   service.run(script("sleep 60") + R"(, "limits": {"timeoutMs": 50})");
   service.open_session();
   service.refusal(script("true") + R"(, "allow": ["127.0.0.1"])");
-  const std::string metrics = service.call("GET", "/metrics").body;
+  const std::string metrics = service.with_curl("api /metrics").out;
   for (const std::string line :
        {R"(runs_total{outcome="exited"} 1)", R"(runs_total{outcome="timeout"} 1)", R"(runs_total{outcome="oom"} 0)",
         R"(refusals_total{code="over_ceiling"} 1)", R"(queued{queue="runs"} 0)", "start_seconds_count 3",
@@ -56,7 +56,8 @@ TEST_CASE("the metrics count runs, refusals, starts and sessions, and tell of a 
     CHECK(metrics == Has{"\npostern_supervisor_" + line + '\n'});
   service.supervisor().process().signal(SIGKILL);
   wait_readable(service.supervisor().process().ended_fd(), no_deadline);
-  CHECK(service.call("GET", "/metrics").body == Has{"\npostern_supervisor_up 0\n"});
+  CHECK(service.with_curl("api /metrics").out == Has{"\npostern_supervisor_up 0\n"});
+  service.start_supervisor();
 }
 
 TEST_CASE("the dev profile serves only on loopback, whichever starts first") {
