@@ -76,6 +76,17 @@ void stamp_disk(json::value& pod, uint64_t bytes) {
   }
 }
 
+// The first release's template has it only for the other two.
+void mount_own_folder_in_door(json::value& pod) {
+  const auto is_own_folder = [](const json::value& mount) {
+    return text_at(mount, "/mountPath") == init::own_folder;
+  };
+  json::array mounts = list_at(pod, door + "/volumeMounts");
+  if (std::ranges::any_of(mounts, is_own_folder)) return;
+  std::ranges::copy_if(list_at(pod, installer + "/volumeMounts"), std::back_inserter(mounts), is_own_folder);
+  set(pod, door + "/volumeMounts", mounts);
+}
+
 // gVisor's containerd shim puts a tmpfs without a size in the place of a mount at exactly this path. With a slash
 // at its end, the volume stays.
 void keep_shared_memory_volume(json::value& pod) {
@@ -117,8 +128,8 @@ json::value stamp_pod(json::value pod, const std::string& name, const RunSpec& s
                                               2 * transfer::timeout)
           .count());
   set(pod, workload + "/image", json::string(host.image));
-  if (list_at(pod, door + "/volumeMounts").empty())  // As in the first release's template.
-    set(pod, door + "/volumeMounts", list_at(pod, installer + "/volumeMounts"));
+  set(pod, installer + "/args", json::array{"door", "install"});
+  mount_own_folder_in_door(pod);
   for (const std::string& ours : {installer, door}) {
     if (!cluster.postern_image.empty()) set(pod, ours + "/image", json::string(cluster.postern_image));
   }

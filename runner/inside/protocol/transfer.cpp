@@ -18,10 +18,12 @@ constexpr size_t piece_bytes = 65536;
 constexpr int folder_flags = O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC;
 
 Message next_message(const Channel& channel, Deadline deadline) {
-  if (Clock::now() > deadline) throw Error("the copy takes more than five minutes");
-  std::optional<Message> message = channel.receive<Message>(deadline);
-  if (!message) throw Error("the connection was lost");
-  return std::move(*message);
+  for (PacketReader reader{2 * piece_bytes}; Clock::now() <= deadline; wait_readable(channel.fd(), deadline)) {
+    const Transfer progress = reader.read_from(channel.fd());
+    if (progress == Transfer::complete) return decode<Message>(reader.take());
+    if (progress == Transfer::closed) throw Error("the connection was lost");
+  }
+  throw Error("the copy takes more than five minutes");
 }
 
 class Receiver {

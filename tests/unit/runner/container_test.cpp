@@ -142,6 +142,18 @@ TEST_CASE("under gVisor, the whole Pod is held to the limits that were asked for
   CHECK(error_of([&] { stamp_pod(on_disk, "name", spec, {}); }) == Has{"--disk cannot be enforced"});
 }
 
+TEST_CASE("a template of the first release gets the mount that its door needs") {
+  boost::json::value old = read_pod_template("");
+  old.at("spec").at("containers").at(1).at("volumeMounts") = parse_yaml("[{name: own, mountPath: /own}]", "mounts");
+  RunSpec spec;
+  spec.sandbox.limits.time = 1min;
+  for (const boost::json::value& pod : {old, read_pod_template("")}) {
+    CHECK(boost::json::serialize(stamp_pod(pod, "name", spec, {}).at_pointer("/spec/containers/1/volumeMounts"))
+              .ends_with(pod == old ? R"("/own"},{"name":"sandbox","mountPath":"/sandbox"}])"
+                                    : R"([{"name":"sandbox","mountPath":"/sandbox"}])"));
+  }
+}
+
 TEST_CASE("a limit that the cluster has raised, or its runtime has dropped, is refused with what to do") {
   RunSpec spec;
   spec.sandbox.limits = {.memory_bytes = 200 << 20, .disk_bytes = 4 << 20, .time = 1min};

@@ -125,6 +125,7 @@ TEST_CASE("nothing that a container sends leads out of the workspace, and a copy
       {Entry{Kind::file, "huge", 0644, uint64_t{1} << 50}},
       {large, hard_link("large")},
       {Entry{Kind::file, "short", 0644, 1}, transfer::Piece{uint64_t{1} << 40, "x"}},
+      {large, transfer::Piece{0, std::string(1 << 20, 'x')}},
       {Failed{"it gave up"}}};
   for (std::vector<transfer::Message> attack : attacks) {
     attack.insert(attack.begin(), change);

@@ -86,7 +86,7 @@ Answer ControlServer::answer(const Describe& /*request*/, const Channel& /*clien
 }
 
 Answer ControlServer::answer(const ChangeRule& request, const Channel& /*client*/) const {
-  if (rules_ == nullptr) throw Error("the run has no proxy of its own: its network is off, or it is in a cluster");
+  if (rules_ == nullptr) throw Error("the run's rules cannot change: its network is off, or it is in a cluster");
   return rules_->change(request);
 }
 

@@ -31,7 +31,7 @@ std::unique_ptr<LiveRun::Serving> LiveRun::serve(Sandbox& sandbox, ProxyProcess*
   if (options_.asks) {
     remark(fmt::format("run {0}: in another terminal, `postern watch {0}` answers for hosts that are not listed",
                        spec.id));
-  } else if (socket_ && options_.project && spec.process.stdio.terminal) {
+  } else if (socket_ && proxy != nullptr && options_.project && spec.process.stdio.terminal) {
     remark(
         fmt::format("run {0}: in another terminal, `postern allow {0} HOST` lets it reach another host", spec.id));
   }
