@@ -122,11 +122,12 @@ std::string isolation(const WorkerUnderTest& worker) {
 std::string descendants(const WorkerUnderTest& worker) {
   const TrialSession session{worker};
   session.keep("serve 127.0.0.1:8000\n", "serving");
-  const std::string id = session.keep("listen 127.0.0.1:8001\ndaemon\n", "started");
-  session.require_answer("listen 127.0.0.1:8001", "EADDRINUSE");
+  // Not a TCP port, since gVisor's own stack lets a second socket listen on one.
+  const std::string id = session.keep("unix listen @daemon\ndaemon\n", "started");
+  session.require_answer("unix listen @daemon", "EADDRINUSE");
   session.cancel(id);
-  for (const Deadline give_up = Clock::now() + 10s; session.ask("listen 127.0.0.1:8001") != "listening";)
-    require(Clock::now() < give_up, "the daemon still holds its port");
+  for (const Deadline give_up = Clock::now() + 10s; session.ask("unix listen @daemon") != "listening";)
+    require(Clock::now() < give_up, "the daemon still holds its socket");
   session.require_answer("dial 127.0.0.1:8000", "200");
   return "its daemon is gone, and another run's server goes on";
 }
