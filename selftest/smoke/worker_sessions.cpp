@@ -122,8 +122,8 @@ std::string isolation(const WorkerUnderTest& worker) {
 std::string descendants(const WorkerUnderTest& worker) {
   const TrialSession session{worker};
   session.keep("serve 127.0.0.1:8000\n", "serving");
-  // Not a TCP port, since gVisor's own stack lets a second socket listen on one.
-  const std::string id = session.keep("unix listen @daemon\ndaemon\n", "started");
+  // The daemon's own answer, "started", is also the name of the output's first event.
+  const std::string id = session.keep("unix listen @daemon\ndaemon\nserve 127.0.0.1:8001\n", "serving");
   session.require_answer("unix listen @daemon", "EADDRINUSE");
   session.cancel(id);
   for (const Deadline give_up = Clock::now() + 10s; session.ask("unix listen @daemon") != "listening";)
