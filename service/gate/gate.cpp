@@ -74,13 +74,6 @@ void Gate::set_problem(const std::string& subject, const std::string& problem) {
   problems_[subject] = problem;
 }
 
-Hashes Gate::observed_hashes() const {
-  const std::lock_guard lock{mutex_};
-  Hashes hashes;
-  for (const Primitive& primitive : primitives_) hashes.insert(primitive.hashes.begin(), primitive.hashes.end());
-  return hashes;
-}
-
 GateVerdict Gate::judge(const std::optional<std::string>& workers_hash) const {
   GateVerdict verdict{host_.resources.profile, hashes_in_use(host_)};
   {

@@ -45,9 +45,6 @@ class Gate {
   // It looks at the programs and the gate's folder each time, so no answer is stale.
   GateVerdict judge(const std::optional<std::string>& workers_hash) const;
 
-  // Those of the last probes. A container that has others must not run.
-  Hashes observed_hashes() const;
-
  private:
   const HostSettings& host_;
   std::string program_;

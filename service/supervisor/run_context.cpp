@@ -7,6 +7,16 @@
 #include "runner/view/shared_copies.hpp"
 
 namespace postern {
+namespace {
+
+// Throws a Refusal unless the verdict is GO.
+Hashes passed_hashes(GateVerdict verdict) {
+  if (const std::vector<std::string> reasons = verdict.no_go_reasons(); !reasons.empty())
+    throw Refusal(ErrorCode::no_go, "nothing is run while /health says NO_GO: " + join(reasons, "; "));
+  return std::move(verdict.hashes);
+}
+
+}  // namespace
 
 RunContext::RunContext(const SupervisorSettings& its_settings, const CgroupsAndQuotas& cgroups_and_quotas,
                        const Gate& its_gate)
@@ -36,9 +46,7 @@ void RunContext::require_open_gate(const Order& order) const {
     if (order.production_only)
       throw Refusal(ErrorCode::no_go, "the dev profile serves only a worker that listens on loopback");
   } else if (!settings.dispatches_past_the_gate) {
-    const std::vector<std::string> reasons = gate.judge(order.workers_hash).no_go_reasons();
-    if (!reasons.empty())
-      throw Refusal(ErrorCode::no_go, "nothing is run while /health says NO_GO: " + join(reasons, "; "));
+    passed_hashes(gate.judge(order.workers_hash));
   }
 }
 
@@ -48,7 +56,10 @@ Backend& RunContext::require_backend(NetworkMode network) {
 }
 
 std::unique_ptr<Sandbox> RunContext::launch(RunSpec& spec) {
-  if (settings.host.resources.profile == Profile::production) spec.required_hashes = gate.observed_hashes();
+  // A probe may have seen another image since the run was admitted, so the hashes come from a verdict that is GO.
+  if (settings.host.resources.profile == Profile::production && !settings.dispatches_past_the_gate &&
+      takes_image(runtime_of(settings.host)))
+    spec.required_hashes = passed_hashes(gate.judge(std::nullopt));
   const Deadline began = Clock::now();
   std::unique_ptr<Sandbox> sandbox = require_backend(spec.sandbox.network).launcher().launch(spec);
   metrics.count_start(Clock::now() - began);
