@@ -6,7 +6,6 @@
 #include "base/error.hpp"
 #include "runner/container/common/own_program.hpp"
 #include "runner/container/kubernetes/door_messages.hpp"
-#include "runner/container/kubernetes/fence_check.hpp"
 #include "runner/container/kubernetes/pod.hpp"
 #include "runner/container/kubernetes/pod_limits.hpp"
 #include "runner/inside/protocol/shell.hpp"
@@ -117,7 +116,7 @@ SandboxSpec KubernetesLauncher::shape_of(const SandboxSpec& spec) const {
 std::unique_ptr<FencedPod> KubernetesLauncher::take_pod(const RunSpec& spec) {
   const SandboxSpec shape = shape_of(spec.sandbox);
   std::unique_ptr<FencedPod> pod = spares_.take<FencedPod>(shape);
-  if (!pod || !is_still_fenced(*pod->line, pod->endpoints)) pod = starter_.start(spec);
+  if (!pod || !starter_.can_still_serve(*pod)) pod = starter_.start(spec);
   // A Pod takes long to start, so the spares grow in number, up to half the places for one shape.
   spares_.order(shape);
   if (2 * spares_.count() < host_.spares) spares_.order(shape);

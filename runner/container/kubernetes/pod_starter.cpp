@@ -90,6 +90,10 @@ json::value PodStarter::await_start(const std::string& name, const RunSpec& spec
   return pod;
 }
 
+bool PodStarter::can_still_serve(FencedPod& pod) {
+  return is_still_fenced(*pod.line, pod.endpoints) && endpoints_.find_canary() == pod.endpoints.canary;
+}
+
 std::unique_ptr<FencedPod> PodStarter::start(const RunSpec& spec) {
   auto pod = std::make_unique<FencedPod>(reaper_);
   const std::string& name = pod->owned.name();

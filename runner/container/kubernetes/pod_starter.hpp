@@ -31,6 +31,9 @@ class PodStarter {
   // Of `spec` it takes the id, the limits, the kind of network and the stops.
   std::unique_ptr<FencedPod> start(const RunSpec& spec);
 
+  // For a spare. A block proves nothing once the canary that it was tried with is gone.
+  bool can_still_serve(FencedPod& pod);
+
  private:
   std::string create(boost::json::value pod, const Limits& limits);
   boost::json::value await_start(const std::string& name, const RunSpec& spec);
