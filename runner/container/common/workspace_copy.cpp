@@ -41,6 +41,10 @@ WorkspaceCopy::WorkspaceCopy(RunSpec& spec) : id_(spec.id), spec_(spec.sandbox) 
     folder_ = real_path(spec_.workspace);
     open_file(folder_, folder_flags);
     if (const auto layer = spec_.layers.find(folder_); layer != spec_.layers.end()) layer_ = layer->second;
+    for (const Share& share : spec_.shares) {
+      if (!share.writable && is_within(real_path(share.path), folder_))
+        throw Error("--ro cannot protect " + quote(share.path) + " in a workspace that is copied");
+    }
     for (const HiddenPath& hidden : spec_.hidden) {
       if (is_within(folder_, hidden.path))
         throw Error(quote(folder_) + " cannot be shared, since " + quote(hidden.path) + " is hidden");

@@ -161,6 +161,14 @@ TEST_CASE("what is hidden, what git would run and what the user has changed stay
   copy.in("host", "[ -e secrets/key ]; [ -e .git/HEAD ]; find .git/objects -type f | grep -q .");
 }
 
+TEST_CASE("a read-only share within a copied workspace is refused, since its changes would come back") {
+  Copy copy{"mkdir inner"};
+  copy.spec.sandbox.shares = {{copy.path("outside"), false}};
+  CHECK(copy.run("true") == "");
+  copy.spec.sandbox.shares = {{copy.path("host/inner"), false}};
+  CHECK(error_of([&] { copy.run("true"); }) == Has{"--ro cannot protect"});
+}
+
 TEST_CASE("a review's layer takes the changes, and shows them to the next container") {
   Copy copy{"mkdir folder; echo a >folder/old; echo a >file; echo a >removed"};
   copy.spec.sandbox.layers[copy.path("host")] = copy.path("layer");
