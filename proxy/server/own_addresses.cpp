@@ -27,10 +27,7 @@ Fd watch_address_changes() {
   constexpr std::string_view action = "watch this host's addresses (it needs AF_NETLINK)";
   Fd watch{checked(::socket(AF_NETLINK, SOCK_RAW | SOCK_CLOEXEC | SOCK_NONBLOCK, NETLINK_ROUTE), action)};
   const sockaddr_nl groups{AF_NETLINK, 0, 0, RTMGRP_IPV4_IFADDR | RTMGRP_IPV6_IFADDR};
-  // gVisor has no such groups, and no address changes within it.
-  if (::bind(watch.get(), reinterpret_cast<const sockaddr*>(&groups), sizeof groups) != 0 && errno != EPERM &&
-      errno != EACCES)
-    throw_errno(action);
+  checked(::bind(watch.get(), reinterpret_cast<const sockaddr*>(&groups), sizeof groups), action);
   return watch;
 }
 

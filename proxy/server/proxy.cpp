@@ -51,10 +51,15 @@ Proxy::Proxy(const ProxySettings& settings, Lists lists, AuditFile audit, Messag
   // With glibc's fast bins, each large coroutine frame would first have all the small free blocks merged.
   ::mallopt(M_MXFAST, 0);
   shared_.resolver = &resolver_;
-  Descriptor watch =
-      make_descriptor(executor(), watch_address_changes());  // First, so that no change falls in between.
-  first_.access().set_own_addresses(own_addresses());
-  start_coroutine(executor(), follow_own_addresses(std::move(watch)));
+  // Our addresses matter to the private tier and to our own listeners. A Pod's own proxy has neither, and gVisor
+  // would not let it watch them.
+  if (const Tiers& tiers = shared_.settings.tiers;
+      !tiers.lifted.all || !tiers.own_listeners.empty() || !shared_.settings.parent_resolves_unvetted) {
+    Descriptor watch =
+        make_descriptor(executor(), watch_address_changes());  // First, so that no change falls in between.
+    first_.access().set_own_addresses(own_addresses());
+    start_coroutine(executor(), follow_own_addresses(std::move(watch)));
+  }
   start_coroutine(executor(), forget_old_budgets());
 }
 
