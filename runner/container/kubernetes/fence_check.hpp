@@ -15,6 +15,10 @@ inline constexpr std::chrono::seconds policy_time{20};
 // outside.
 inline constexpr const char* resolver_probe = "missing-name.postern-probe.svc.cluster.local:9";
 
+// Empty if the proxy's `answer` to a CONNECT to that name shows that a resolver has answered. Throws if it shows
+// that none does.
+std::string problem_with_lookup(const std::string& answer);
+
 // Has the door show that the proxy takes `token` and can resolve, unless that is empty, and that all else is
 // blocked. Returns what was found blocked. Throws if that does not come about.
 std::vector<std::string> check_fence(ContainerChannel& line, const ClusterEndpoints& endpoints,

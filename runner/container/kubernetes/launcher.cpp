@@ -5,7 +5,7 @@
 #include "allowlist/grant.hpp"
 #include "base/error.hpp"
 #include "runner/container/common/own_program.hpp"
-#include "runner/container/kubernetes/door_messages.hpp"
+#include "runner/container/kubernetes/door_call.hpp"
 #include "runner/container/kubernetes/pod.hpp"
 #include "runner/container/kubernetes/pod_limits.hpp"
 #include "runner/inside/protocol/shell.hpp"
@@ -14,11 +14,6 @@
 
 namespace postern {
 namespace {
-
-template <typename Wanted = Done>
-Wanted ask_door(ContainerChannel& line, const door::Request& request) {
-  return expect<Wanted>(line.ask<door::Request, door::Answer>(request));
-}
 
 void refuse_host_paths(const SandboxSpec& spec) {
   if (!spec.shares.empty())

@@ -6,7 +6,7 @@
 #include "base/error.hpp"
 #include "base/hash.hpp"
 #include "runner/container/common/survey.hpp"
-#include "runner/container/kubernetes/door_messages.hpp"
+#include "runner/container/kubernetes/door_call.hpp"
 #include "runner/container/kubernetes/fence_check.hpp"
 #include "runner/container/kubernetes/pod.hpp"
 #include "runner/inside/protocol/rendezvous.hpp"
@@ -25,7 +25,7 @@ std::map<std::string, std::string> greet(ContainerChannel& line) {
       "Postern's image in the Pod is of another version; name one that matches with --postern-image";
   door::Greeting greeting;
   try {
-    greeting = expect<door::Greeting>(line.ask<door::Request, door::Answer>(door::Greet{}));
+    greeting = ask_door<door::Greeting>(line, door::Greet{});
   } catch (const Error& error) {
     throw Error(std::string(error.what()) + "; it may be that " + advice);
   }

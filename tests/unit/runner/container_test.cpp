@@ -3,7 +3,9 @@
 #include <boost/json/serialize.hpp>
 #include <future>
 
+#include "proxy/http/explain.hpp"
 #include "runner/container/common/container_channel.hpp"
+#include "runner/container/kubernetes/fence_check.hpp"
 #include "runner/container/kubernetes/kubeconfig.hpp"
 #include "runner/container/kubernetes/pod.hpp"
 #include "runner/container/kubernetes/pod_limits.hpp"
@@ -190,6 +192,19 @@ TEST_CASE("a Pod's grant has its hosts, and its own proxy the rules about reques
   CHECK(granted({"*:*"}, ceiling) == Has{".a.test b.test !no.a.test !no.b.test !203.0.113.9"});
   CHECK(granted({"a.test"}, {"a.test", "!POST a.test"}) == "a.test | a.test");
   CHECK(granted({"*:*"}, {"GET a.test"}) == "a.test | a.test");
+}
+
+TEST_CASE("only an answer that follows a lookup shows that a cluster's proxy can resolve") {
+  const auto problem = [](Reason reason) {
+    return problem_with_lookup(explain(reason, std::nullopt, "", "").to_bytes(false, false));
+  };
+  CHECK(problem(Reason::dns_error).empty());
+  CHECK(problem(Reason::private_address).empty());
+  CHECK(error_of([&] { problem(Reason::dns_timeout); }) == Has{"the proxy cannot resolve names"});
+  CHECK(problem(Reason::overloaded) == Has{"has not shown that it can resolve names: HTTP/1.1 503"});
+  CHECK(problem(Reason::not_listed) == Has{"has not shown"});
+  CHECK(problem_with_lookup("") == Has{"it closed the connection"});
+  CHECK(problem_with_lookup("cannot connect to 10.0.0.1:3128") == Has{"cannot connect"});
 }
 
 }  // namespace postern::test
