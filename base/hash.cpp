@@ -21,28 +21,24 @@
 #include "base/file.hpp"
 
 namespace postern {
-namespace {
 
-class Digest {
- public:
-  Digest() { SHA256_Init(&context_); }
-  void add(std::string_view bytes) { SHA256_Update(&context_, bytes.data(), bytes.size()); }
-  std::string finish() {
-    std::array<unsigned char, SHA256_DIGEST_LENGTH> digest{};
-    SHA256_Final(digest.data(), &context_);
-    return fmt::format("{:02x}", fmt::join(digest, ""));
-  }
+Sha256::Sha256() : context_(std::make_unique<SHA256_CTX>()) { SHA256_Init(context_.get()); }
 
- private:
-  SHA256_CTX context_{};
-};
+Sha256::~Sha256() = default;
 
-}  // namespace
+void Sha256::add(std::string_view bytes) { SHA256_Update(context_.get(), bytes.data(), bytes.size()); }
+
+std::string Sha256::digest() const {
+  SHA256_CTX copy = *context_;
+  std::array<unsigned char, SHA256_DIGEST_LENGTH> digest{};
+  SHA256_Final(digest.data(), &copy);
+  return fmt::format("{:02x}", fmt::join(digest, ""));
+}
 
 std::string sha256(std::string_view bytes) {
-  Digest digest;
+  Sha256 digest;
   digest.add(bytes);
-  return digest.finish();
+  return digest.digest();
 }
 
 std::string hmac_sha256(std::string_view key, std::string_view bytes) {
@@ -63,6 +59,13 @@ std::string md5(std::string_view bytes) {
   return fmt::format("{:02x}", fmt::join(digest, ""));
 }
 
+std::string sha256_of_opened_file(int fd, const std::string& path) {
+  Sha256 digest;
+  for (std::string bytes; read_some(fd, bytes); bytes.clear()) digest.add(bytes);
+  if (errno != 0) throw_errno("read", path);
+  return digest.digest();
+}
+
 std::string sha256_of_file(const std::string& path) {
   static std::mutex turn;
   static std::map<std::string, std::pair<FileStamp, std::string>> known;
@@ -70,10 +73,7 @@ std::string sha256_of_file(const std::string& path) {
   const FileStamp stamp = stamp_of(file);
   if (const std::lock_guard lock{turn}; known[path].first == stamp) return known[path].second;
 
-  Digest digest;
-  for (std::string bytes; read_some(file.get(), bytes); bytes.clear()) digest.add(bytes);
-  if (errno != 0) throw_errno("read", path);
-  std::string hash = digest.finish();
+  std::string hash = sha256_of_opened_file(file.get(), path);
   // A file that changed just now could change again within the same tick of its clock.
   const bool has_settled = stamp.changed + std::chrono::milliseconds{50} < std::chrono::system_clock::now();
   if (const std::lock_guard lock{turn}; has_settled) known[path] = {stamp, hash};
@@ -83,13 +83,13 @@ std::string sha256_of_file(const std::string& path) {
 std::string sha256_of_folder(const std::string& path) {
   std::vector<std::string> names = list_folder(path);
   std::ranges::sort(names);
-  Digest digest;
+  Sha256 digest;
   for (const std::string& name : names) {
     const std::string file = fmt::format("{}/{}", path, name);
     if (const std::optional<FileStamp> stamp = stamp_of(file); stamp && !stamp->regular) continue;
     digest.add(fmt::format("{}  {}\n", sha256_of_file(file), name));
   }
-  return digest.finish();
+  return digest.digest();
 }
 
 }  // namespace postern

@@ -12,6 +12,7 @@ subdir('changes')
 subdir('container')
 subdir('backend')
 subdir('review')
+subdir('attest')
 
 runner = declare_dependency(
   link_with: static_library('runner', runner_sources, link_with: embedded, override_options: light_optimization,

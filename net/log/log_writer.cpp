@@ -11,10 +11,13 @@
 #include <cerrno>
 #include <condition_variable>
 #include <mutex>
+#include <span>
 #include <utility>
+#include <vector>
 
 #include "base/error.hpp"
 #include "base/file.hpp"
+#include "net/log/line_tally.hpp"
 
 namespace postern {
 namespace {
@@ -49,6 +52,13 @@ bool is_same_file(const FileStamp& one, const FileStamp& other) {
   return one.device == other.device && one.inode == other.inode;
 }
 
+// Where a line that has a tally stands in its batch.
+struct TalliedLine {
+  size_t start;
+  size_t size;
+  std::shared_ptr<LineTally> tally;
+};
+
 }  // namespace
 
 struct LogWriter::State {
@@ -58,6 +68,7 @@ struct LogWriter::State {
   std::mutex mutex;
   std::condition_variable changed;
   std::string queue;
+  std::vector<TalliedLine> tallied;
   uint64_t unreported = 0;  // Dropped since the last gap line.
   bool reopen_wanted = false;
   bool gathering = false;  // The thread will look at the queue soon, without being woken.
@@ -106,7 +117,7 @@ struct LogWriter::State {
     return !abandoned;
   }
 
-  void write_out(std::string_view batch) {
+  void write_out(std::string_view batch, std::span<const TalliedLine> lines) {
     for (size_t done = 0; done < batch.size();) {
       // A new file gets the whole of a line that the old one got part of.
       if (follow_path()) done = batch.substr(0, done).rfind('\n') + 1;
@@ -120,6 +131,8 @@ struct LogWriter::State {
       if (written >= 0) {
         in_hand -= count_lines(piece.substr(0, static_cast<size_t>(written)));
         done += static_cast<size_t>(written);
+        for (; !lines.empty() && lines[0].start + lines[0].size <= done; lines = lines.subspan(1))
+          lines[0].tally->note_written(batch.substr(lines[0].start, lines[0].size));
         if (failing.exchange(false)) complain("writing works again");
       } else if (errno == EAGAIN) {
         wait_for(file.get(), POLLOUT, Clock::now() + retry_time);
@@ -142,11 +155,12 @@ struct LogWriter::State {
         changed.wait(lock, has_work);
       }
       batch.swap(queue);
+      const std::vector<TalliedLine> lines = std::exchange(tallied, {});
       if (unreported > 0) batch += options.gap_line(std::exchange(unreported, 0));
       in_hand = count_lines(batch);
       lock.unlock();
       if (batch.empty()) follow_path();
-      write_out(batch);
+      write_out(batch, lines);
       lock.lock();
       gathering = true;
       changed.wait_for(lock, gathering_time, [&] { return closing; });
@@ -179,14 +193,17 @@ LogWriter::~LogWriter() {
   }
 }
 
-void LogWriter::write(std::string_view line) {
+void LogWriter::write(std::string_view line, const std::shared_ptr<LineTally>& tally) {
   State& state = *state_;
+  if (tally) tally->note_offered();
   const std::lock_guard lock{state.mutex};
   if (state.queue.empty() && !state.gathering) state.changed.notify_all();
   if (state.unreported == 0 && state.queue.size() + line.size() <= state.options.queue_bytes) {
     state.queue += line;
+    if (tally) state.tallied.push_back({state.queue.size() - line.size(), line.size(), tally});
     return;
   }
+  if (tally) tally->note_dropped();
   ++state.lost;
   if (state.unreported++ == 0) state.options.complain("it is not keeping up; records are being lost and counted");
 }

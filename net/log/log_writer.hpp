@@ -12,6 +12,8 @@
 
 namespace postern {
 
+class LineTally;
+
 // Writes lines from a thread of its own, so that a slow or full log never holds anyone up.
 //
 // Lines wait in a bounded queue, and a failed write is tried again. Lines that find the queue full are
@@ -34,8 +36,8 @@ class LogWriter {
   // Waits up to flush_time for the queue to empty, and complains of what is left.
   ~LogWriter();
 
-  // From any thread. `line` ends in a line feed.
-  void write(std::string_view line);
+  // From any thread. `line` ends in a line feed. A `tally` is told what becomes of it.
+  void write(std::string_view line, const std::shared_ptr<LineTally>& tally = nullptr);
   void reopen();
 
   uint64_t lost() const;

@@ -1,2 +1,2 @@
 # Logs that never make their writer wait.
-net_sources += files('log_writer.cpp')
+net_sources += files('line_tally.cpp', 'log_writer.cpp')

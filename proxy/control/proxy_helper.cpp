@@ -43,6 +43,13 @@ List list_credential_hosts(const std::vector<Placeholder>& placeholders) {
   return hosts.empty() ? nullptr : list_hosts(hosts);
 }
 
+Awaitable<LineTally::Sum> sum_once_written(std::shared_ptr<const LineTally> tally) {
+  for (const Deadline give_up = Clock::now() + LogWriter::flush_time;
+       tally->has_lines_waiting() && Clock::now() < give_up;)
+    co_await sleep_until(Clock::now() + std::chrono::milliseconds{2});
+  co_return tally->sum();
+}
+
 // Carries out the parent's requests, each in a coroutine of its own.
 class ControlServer {
  public:
@@ -88,6 +95,7 @@ class ControlServer {
     run->host_ports = request.host_ports;
     if (request.ask_timeout) run->questions.emplace(*request.ask_timeout);
     if (request.keeps_recent_requests) run->recent.emplace();
+    if (proxy_.settings().tallies_audit && proxy_.has_audit()) run->audit_tally = std::make_shared<LineTally>();
     std::function<List()> read =
         std::bind_front(read_rules, request.rules, proxy_.settings().lists, Author::caller);
     if (request.rules.empty()) run->rules = read();
@@ -195,7 +203,9 @@ class ControlServer {
       lists.by_run.erase(request.run);
       co_await proxy_.set_lists(std::move(lists));
     }
-    co_return run->traffic.traffic();
+    Traffic traffic = run->traffic.traffic();
+    if (run->audit_tally) traffic.audit = co_await sum_once_written(run->audit_tally);
+    co_return traffic;
   }
 
   Awaitable<Content> carry_out(SetCeiling request) {

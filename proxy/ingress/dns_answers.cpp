@@ -35,7 +35,7 @@ void record_refusal(Engine& engine, const Caller& caller, const dns::Query& quer
   if (name) record.target = {*name, Target::any_port};
   record.outcome = verdict.reason;
   record.rule = verdict.location;
-  engine.write_audit(record);
+  engine.write_audit(record, caller);
   engine.counters().requests.at(static_cast<size_t>(verdict.reason)).add(1);
   if (!caller.link || !record.target) return;
   caller.link->traffic.count({*record.target, verdict.reason, 1});

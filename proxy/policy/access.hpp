@@ -34,6 +34,7 @@ struct LinkedRun {
   std::optional<Questions> questions{};
   std::optional<RecentRequests> recent{};
   std::shared_ptr<const Allowlist> credential_hosts{};
+  std::shared_ptr<LineTally> audit_tally{};
 };
 
 // What the DNS stub remembers for its clients, who are one run or one Pod.

@@ -52,6 +52,7 @@ struct ProxySettings {
   bool parent_resolves_unvetted = false;
   AuditFormat audit_format = AuditFormat::json;
   bool audits_paths = false;
+  bool tallies_audit = false;                // For each run that has a listener of its own.
   std::vector<std::string> authority_files;  // From --ca.
   size_t threads = 0;                        // Zero for one on each processor that we may use.
 

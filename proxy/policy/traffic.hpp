@@ -10,6 +10,7 @@
 
 #include "allowlist/target.hpp"
 #include "deny/reason.hpp"
+#include "net/log/line_tally.hpp"
 
 namespace postern {
 
@@ -32,6 +33,7 @@ struct Traffic {
 
   std::vector<Destination> destinations;  // In the order of their first request.
   uint64_t left_out = 0;                  // Requests to destinations past the limit.
+  std::optional<LineTally::Sum> audit{};  // Of its records, once the run has ended, if they were tallied.
 };
 
 // Any thread may call it.

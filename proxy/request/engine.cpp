@@ -124,11 +124,11 @@ Awaitable<void> Engine::sweep() {
   }
 }
 
-void Engine::write_audit(const AuditRecord& record) {
+void Engine::write_audit(const AuditRecord& record, const Caller& caller) {
   if (!shared_.audit) return;
   line_.clear();
   append_record(line_, record, settings().audit_format);
-  if (!line_.empty()) shared_.audit->write(line_);
+  if (!line_.empty()) shared_.audit->write(line_, caller.link ? caller.link->audit_tally : nullptr);
 }
 
 void Engine::report(const std::exception_ptr& failure) {

@@ -73,7 +73,7 @@ class Engine {
   Awaitable<void> drain();
   bool is_draining() const { return draining_; }
 
-  void write_audit(const AuditRecord& record);
+  void write_audit(const AuditRecord& record, const Caller& caller);
   void report(const std::exception_ptr& failure);
 
   const ProxySettings& settings() const { return shared_.settings; }

@@ -152,7 +152,7 @@ void Session::write_record(bool still_open) {
   record_->run = caller_.run();
   record_->still_open = still_open;
   record_->duration = std::chrono::duration_cast<std::chrono::milliseconds>(Clock::now() - began_);
-  engine_.write_audit(*record_);
+  engine_.write_audit(*record_, caller_);
 }
 
 void Session::count_traffic(Reason reason) {

@@ -47,6 +47,7 @@ class Proxy {
   Awaitable<void> drain();
   bool is_draining() const { return first_.is_draining(); }
 
+  bool has_audit() const { return shared_.audit != nullptr; }
   void reopen_audit() const;
   Metrics snapshot();
 

@@ -141,6 +141,21 @@ void hide_matches(SandboxSpec& spec, const std::vector<std::string>& patterns, c
     throw Error("--hide matches more than 2,000 paths; hide the folders that hold them instead");
 }
 
+void hide_own_file(SandboxSpec& spec, const std::string& path) {
+  if (!stamp_of(path).value_or(FileStamp{}).regular) return;  // A pipe has been read to its end.
+  std::vector<std::string> shared = shared_paths(spec);
+  const std::vector<std::string> steps = steps_to(path);
+  if (is_within(steps.back(), "/usr") || (!spec.home.empty() && is_within(steps.back(), real_path(spec.home))))
+    throw Error(quote(path) + " lies where the sandbox sees it; move it elsewhere");
+  Paths hidden;
+  if (exists(steps.back())) hidden.insert(steps.back());
+  add_hard_links(hidden, shared);
+  for (const std::string& each : hidden) {
+    const auto covers_it = [&](const HiddenPath& other) { return is_within(each, other.path); };
+    if (is_within_any(each, shared) && std::ranges::none_of(spec.hidden, covers_it)) spec.hidden.push_back({each});
+  }
+}
+
 std::vector<std::string> shared_paths(const SandboxSpec& spec) {
   std::vector<std::string> paths;
   if (exists(spec.workspace)) paths.push_back(real_path(spec.workspace));

@@ -19,6 +19,10 @@ std::vector<std::string> find_matches(const std::string& folder, const std::vect
 void hide_matches(SandboxSpec& spec, const std::vector<std::string>& patterns,
                   const std::string& listings_file = {});
 
+// Keeps a file of Postern's own, such as a key, from the workload under all its names. Throws if it lies where
+// every sandbox sees it.
+void hide_own_file(SandboxSpec& spec, const std::string& path);
+
 // The real paths of the workspace and of the shares.
 std::vector<std::string> shared_paths(const SandboxSpec& spec);
 

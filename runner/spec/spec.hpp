@@ -16,6 +16,7 @@
 
 namespace postern {
 
+class Attestation;
 class FolderListings;
 struct RunInspection;
 
@@ -138,8 +139,9 @@ struct ProcessSpec {
   std::vector<std::string> command;
   std::map<std::string, std::string> environment;  // On top of the sandbox's own. May hold secrets.
   StdioPlan stdio;
-  std::string folder{};           // Where it starts, if that is not the workspace.
-  bool ends_descendants = false;  // In a session: they are killed when it ends.
+  std::string folder{};                     // Where it starts, if that is not the workspace.
+  bool ends_descendants = false;            // In a session: they are killed when it ends.
+  std::vector<std::string> secret_names{};  // The variables that the caller has called secret.
 };
 
 // A run is a sandbox, the rules of its network, and a main process, with which it ends.
@@ -157,6 +159,8 @@ struct RunSpec {
   std::vector<Credential> credentials;
   std::shared_ptr<RunInspection>
       inspection;  // The launcher puts this in their place. Null if nothing is inspected.
+
+  std::shared_ptr<Attestation> attestation;  // Null unless a statement of the run is to be signed.
 
   std::map<std::string, std::string> required_hashes;  // A container whose evidence has others is refused.
   std::vector<int> stops;  // A slow launch is given up once one of these descriptors is readable.

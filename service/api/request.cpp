@@ -113,6 +113,7 @@ void read_sandbox(const json::value& body, Job& job) {
   for (const char* source : {"env", "secrets"}) {
     for (const auto& variable : request.contains(source) ? request.at(source).as_object() : json::object{}) {
       job.environment[variable.key()] = variable.value().as_string();
+      if (std::string_view{source} == "secrets") job.secret_names.emplace_back(variable.key());
       command_bytes += variable.key().size() + variable.value().as_string().size();
     }
   }

@@ -69,6 +69,7 @@ struct Job {
   std::string label{};       // The worker's, which it gets back in a list.
   // It may start in any folder, and lasts until its output is closed. What it leaves behind then goes on.
   bool leaves_descendants = false;
+  std::vector<std::string> secret_names{};  // As in ProcessSpec.
 
   bool keeps_input_open() const {
     return opens_input || terminal || is_service();

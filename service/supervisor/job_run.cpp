@@ -47,7 +47,7 @@ void JobRun::run() {
       hand_over_streams();
       const RunResult result = supervise();
       release_sandbox(result);
-      record_.result = to_json(result, job_);
+      record_.result = with_attestation(to_json(result, job_), context_.notary.sign(spec_, result));
       context_.metrics.count_run(result.outcome);
     });
   } catch (const Refusal& refusal) {
@@ -128,6 +128,9 @@ void JobRun::launch() {
   }
   spec_.sandbox.workspace = workspace_.path;
   spec_.sandbox.workspace_is_managed = true;
+  // The file routes give no result that could carry a statement.
+  if (!moves_files(job_.capability)) context_.notary.begin(spec_);
+  if (session_) session_->attest_run(spec_);
   sandbox_ = session_ ? launch_in(*session_, spec_) : context_.launch(spec_);
   has_started_ = true;
   entry_->set_running();

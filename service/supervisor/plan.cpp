@@ -94,6 +94,7 @@ RunSpec plan_sandbox(const Job& job, const SupervisorSettings& settings) {
   RunSpec spec;
   spec.id = job.id;
   spec.process.environment = job.environment;
+  spec.process.secret_names = job.secret_names;
   Limits asked = job.limits;
   // E2B's clients give each command a time limit, and no command outlives its session anyway.
   if (job.delivery == Job::Delivery::followed && asked.time > plan_limits({}, settings.ceilings).time)

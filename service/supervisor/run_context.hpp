@@ -4,6 +4,7 @@
 #include "runner/backend/backend.hpp"
 #include "service/gate/gate.hpp"
 #include "service/supervisor/metrics.hpp"
+#include "service/supervisor/notary.hpp"
 #include "service/supervisor/records.hpp"
 #include "service/supervisor/services.hpp"
 #include "service/supervisor/sessions.hpp"
@@ -33,6 +34,7 @@ struct RunContext {
   std::optional<Backend> backend;
   std::optional<Workspaces> workspaces;
   SupervisorMetrics metrics;
+  Notary notary{settings};
   Records records;
   Services services;
   Sessions sessions;

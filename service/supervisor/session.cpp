@@ -35,6 +35,7 @@ SandboxSession::SandboxSession(RunContext& context, const StartSession& request,
   spec_.sandbox.workspace_is_managed = true;
   spec_.sandbox.shared_copies = context_.shared_copies;
   spec_.stops = std::move(stops);
+  context_.notary.begin(spec_);
   sandbox_ = context_.launch(spec_);
 
   last_used_ = Clock::now();
@@ -86,13 +87,27 @@ void SandboxSession::attend(const std::function<void()>& on_removed) {
   gone_.notify_all();
 }
 
+std::string SandboxSession::sign(RunResult result) {
+  if (!spec_.attestation) return {};
+  result.run_id = id();
+  if (result.evidence) add_supervisors_evidence(*result.evidence, context_.settings.host, false);
+  spec_.attestation->note("endReason", boost::json::value(token(facts().end.value())));
+  try {
+    return context_.notary.sign(spec_, result);
+  } catch (const Error&) {
+    return {};  // Its sandbox must be removed all the same.
+  }
+}
+
 void SandboxSession::conclude(const RunResult& result) {
   const SessionEnd unasked = result.outcome == Outcome::oom ? SessionEnd::out_of_memory : SessionEnd::failed;
   end(result.outcome == Outcome::timeout ? SessionEnd::expired : unasked);
   const std::unique_lock removal{sandbox_mutex_};
+  std::string attestation = sign(result);
   std::unique_lock lock{mutex_};
   std::map<uint16_t, Port> ports = std::exchange(ports_, {});
   facts_.error = result.error;
+  facts_.attestation = std::move(attestation);
   if (result.evidence) facts_.evidence = *result.evidence;
   lock.unlock();
   ports.clear();
@@ -142,7 +157,11 @@ void SandboxSession::change(const ChangeSession& request) {
                     "needed it at its start");
     }
     sandbox_->add_routes(proxy.routes_for(rules));
+    Attestation::Confirm confirm;
+    if (spec_.attestation)
+      confirm = spec_.attestation->begin_change(describe_change("patch", facts().allow, rules));
     proxy.change_rules(id(), rules);
+    if (confirm) confirm();
   }
   const std::lock_guard lock{mutex_};
   last_used_ = Clock::now();
@@ -179,6 +198,12 @@ std::shared_ptr<void> SandboxSession::count_run() {
             last_used_ = Clock::now();
             if (--facts_.running == 0) ::eventfd_write(changed_.get(), 1);
           }};
+}
+
+void SandboxSession::attest_run(const RunSpec& run) const {
+  if (!spec_.attestation) return;
+  spec_.attestation->note_command(run.process, run.attestation ? run.id : "");
+  if (run.attestation) run.attestation->note_session(*spec_.attestation);
 }
 
 std::unique_ptr<Process> SandboxSession::start_process(ProcessSpec process) {

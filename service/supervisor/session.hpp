@@ -31,6 +31,7 @@ class SandboxSession {
 
   // While this is held, the session is not idle. It must not outlive the session.
   std::shared_ptr<void> count_run();
+  void attest_run(const RunSpec& run) const;  // Has the statements of the session and of the run name each other.
   std::unique_ptr<Process> start_process(ProcessSpec process);
   Fd connect(uint16_t port);
 
@@ -41,6 +42,7 @@ class SandboxSession {
  private:
   std::shared_lock<std::shared_mutex> lock_sandbox();
   Deadline next_deadline();
+  std::string sign(RunResult result);
   void conclude(const RunResult& result);
 
   RunContext& context_;

@@ -46,7 +46,8 @@ SessionReport report_whole(SessionFacts facts, const HostSettings& host) {
   if (!facts.warnings.empty()) object["warnings"] = json::array(facts.warnings.begin(), facts.warnings.end());
   if (facts.error)
     object["error"] = {{"code", token(facts.error->code)}, {"message", printable(facts.error->message, 4096)}};
-  return report_of(facts, json::serialize(object).insert(1, R"("evidence":)" + to_json(facts.evidence) + ','));
+  const std::string whole = json::serialize(object).insert(1, R"("evidence":)" + to_json(facts.evidence) + ',');
+  return report_of(facts, with_attestation(whole, facts.attestation));
 }
 
 }  // namespace postern

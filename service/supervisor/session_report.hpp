@@ -24,6 +24,7 @@ struct SessionFacts {
   uint64_t started = 0;
   std::optional<SessionEnd> end{};
   std::optional<Failure> error{};
+  std::string attestation{};  // The envelope, once it has ended.
 };
 
 // Its JSON is a SessionSummary of conf/openapi.json, or a whole Session.

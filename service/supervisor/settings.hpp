@@ -22,6 +22,7 @@ struct SupervisorSettings {
   std::string ceiling_file;                 // Empty for any public host.
   std::string executables_folder;           // Empty for none.
   std::vector<std::string> image_programs;  // Offered too. Each is a path in the image, or "postern".
+  std::optional<PrivateKey> attest_key;     // With it, each result and each ended session has a signed statement.
   std::vector<Share> shares;                // For every run, read-only.
 
   Limits ceilings;  // Also what a request gets that names none.

@@ -131,7 +131,9 @@ class Supervisor {
   void apply_ceiling(const ListState& state) {
     gate_.set_problem("ceiling", state.error);
     try {
+      context_.notary.begin_ceiling_change(state.lists.shared.get());
       if (context_.backend) context_.backend->set_ceiling(state.lists.shared);
+      context_.notary.confirm_ceiling_change();
     } catch (const Error& error) {
       log_.say(std::string("ceiling: ") + error.what());
       proxy()->process().kill();  // It must not go on under the old one.

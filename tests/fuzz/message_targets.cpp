@@ -11,6 +11,8 @@
 #include "base/json.hpp"
 #include "base/text.hpp"
 #include "proxy/control/protocol.hpp"
+#include "runner/attest/audit_check.hpp"
+#include "runner/attest/envelope.hpp"
 #include "runner/container/kubernetes/pod.hpp"
 #include "runner/container/kubernetes/yaml.hpp"
 #include "runner/inside/protocol/init_messages.hpp"
@@ -132,6 +134,28 @@ std::string sample_result() {
   return std::string(trim(to_json(result)));
 }
 
+void envelope(std::string_view bytes) {
+  static const std::vector<PublicKey> keys = PublicKey::parse_all(PrivateKey::generate().public_pem(), "key");
+  require(!Envelope::parse(bytes, "file").is_signed_by(keys), "no envelope is signed by a key that is new");
+}
+
+void attested_log(std::string_view bytes) {
+  for (const char* format : {"json", "squid"}) {
+    const boost::json::value predicate{{"runId", "a"},
+                                       {"startedOn", "2001-01-01T00:00:00.000Z"},
+                                       {"finishedOn", "2002-01-01T00:00:00.000Z"},
+                                       {"audit", {{"format", format}, {"lost", 1000}, {"sha256", sha256("")}}}};
+    AuditCheck whole{predicate};
+    AuditCheck split{predicate};
+    whole.add_bytes(bytes);
+    for (const char& byte : bytes) split.add_bytes({&byte, 1});
+    whole.end_log();
+    split.end_log();
+    require(whole.late_records() == split.late_records() && whole.other_lines() == split.other_lines(),
+            "a log reads the same in any pieces");
+  }
+}
+
 }  // namespace
 
 std::vector<Target> message_targets() {
@@ -179,6 +203,11 @@ std::vector<Target> message_targets() {
        form,
        {"--b\r\nContent-Disposition: form-data; name=\"file\"; "
         "filename=\"a%22\"\r\n\r\nx\r\n--\r\n--b\r\n\r\n\r\n--b--\r\n"}},
+      {"envelope", envelope, {R"({"payloadType":"a","payload":"YQ==","signatures":[{"keyid":"","sig":"-_8"}]})"}},
+      {"attested_log",
+       attested_log,
+       {R"({"time":"2001-02-03T04:05:06.789Z","run":"\u0061"})"
+        "\r\n{\"run\":\"a\"\n1000000000.123 1 ::1 TCP_MISS/200 1 GET http://a.test/ a HIER_NONE/- -"}},
       {"path", path, {"a/./b//c", "/workspace/a", "a/../b"}},
       {"container",
        container,

@@ -20,6 +20,7 @@ int exec_command(const Arguments& arguments);
 int diff_command(const Arguments& arguments);
 int apply_command(const Arguments& arguments);
 int discard_command(const Arguments& arguments);
+int verify_command(const Arguments& arguments);
 int proxy_command(const Arguments& arguments);
 int check_command(const Arguments& arguments);
 int grant_command(const Arguments& arguments);

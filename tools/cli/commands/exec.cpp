@@ -13,7 +13,7 @@ int exec_command(const Arguments& arguments) {
   Syntax syntax{"exec [OPTIONS] ID -- COMMAND...",
                 "Runs another command in a live sandbox, with the same confinement, limits and variables. Exits as "
                 "`run` does.",
-                environment_options(request.environment), Syntax::Operands::anywhere};
+                environment_options(request.environment, request.secret_names), Syntax::Operands::anywhere};
   syntax.examples = {"exec 3f2a -- bash"};
   if (std::ranges::count(arguments, "--") == 0) syntax.operands = Syntax::Operands::command;
   const Arguments operands = parse_arguments(syntax, arguments);

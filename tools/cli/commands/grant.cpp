@@ -20,7 +20,9 @@ Address parse_client(const std::string& text) {
   throw Error(quote(text) + " is not one IP address");
 }
 
-int keygen(const Arguments& arguments) { return keygen_action("grant", "the proxy's --grant-key", arguments); }
+int keygen(const Arguments& arguments) {
+  return keygen_action("grant", "the proxy's --grant-key or `postern verify`", arguments);
+}
 
 int sign(const Arguments& arguments) {
   std::string key_file;

@@ -35,6 +35,7 @@ constexpr std::array commands{
     Command{"diff", diff_command, 2, "Shows what a review has changed"},
     Command{"apply", apply_command, 2, "Brings those changes to the project"},
     Command{"discard", discard_command, 2, "Throws them away"},
+    Command{"verify", verify_command, 2, "Checks the signed statement of a run"},
     Command{"proxy", proxy_command, 2, "Runs the proxy alone"},
     Command{"check", check_command, 2, "Validates an allowlist and explains its verdicts"},
     Command{"grant", grant_command, 2, "Makes keys, and signs per-run allowlists for a shared proxy"},

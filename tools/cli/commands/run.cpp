@@ -13,6 +13,7 @@
 #include "tools/cli/options/output_file.hpp"
 #include "tools/cli/options/runtime_options.hpp"
 #include "tools/cli/run/advice.hpp"
+#include "tools/cli/run/attest_file.hpp"
 #include "tools/cli/run/credentials.hpp"
 #include "tools/cli/run/foreground.hpp"
 #include "tools/cli/run/learn.hpp"
@@ -34,6 +35,7 @@ std::optional<EgressSettings> plan_egress(RunOptions& options, ListFiles& files)
   };
   EgressSettings egress{
       options.proxy, load_lists(options.sources, options.proxy.lists, options.proxy.tiers, read_guarded), {}};
+  if (options.spec.attestation) options.spec.attestation->note_rules(egress.shared->rules());
   for (const std::string& file : options.proxy.authority_files) guard_own_file(file, options.spec);
   if (!options.asks && options.learn_file.empty()) {
     for (const std::string& warning : warn_of_unlisted_hosts(options.spec.credentials, *egress.shared))
@@ -128,13 +130,16 @@ RunResult carry_out(RunOptions& options) {
 int run_and_report(const Arguments& arguments, RunOptions options) {
   RunSpec& spec = options.spec;
   std::optional<Failure> bad_flag;
+  const auto has_record_to_write = [&] {
+    return !(options.evidence_file.empty() && options.attest_file.empty()) && is_identifier(spec.id);
+  };
   try {
     parse_run_options(arguments, options);
   } catch (const Refusal& refusal) {
-    if (options.evidence_file.empty() || !is_identifier(spec.id)) throw;
+    if (!has_record_to_write()) throw;
     bad_flag = {refusal.code(), refusal.what()};
   } catch (const Error& error) {
-    if (options.evidence_file.empty() || !is_identifier(spec.id)) throw;
+    if (!has_record_to_write()) throw;
     bad_flag = {ErrorCode::bad_request, error.what()};
   }
 
@@ -146,10 +151,13 @@ int run_and_report(const Arguments& arguments, RunOptions options) {
   if (!options.evidence_file.empty()) evidence.emplace(options.evidence_file);
   if (evidence && !evidence->is_stream()) evidence->write(to_json(result));
 
+  std::optional<AttestFile> attest;
   std::optional<LearnedList> learned;
   try {
-    if (bad_flag) throw Refusal(bad_flag->code, bad_flag->message);
     refusing_as(ErrorCode::bad_request, [&] {
+      if (!options.attest_file.empty()) attest.emplace(options.attest_file, spec);
+      if (bad_flag) throw Refusal(bad_flag->code, bad_flag->message);
+      if (attest) attest->begin(options);
       guard_own_file(options.learn_file, spec);
       if (!options.learn_file.empty()) learned.emplace(options.learn_file, options.proxy.lists);
       result = carry_out(options);
@@ -163,6 +171,7 @@ int run_and_report(const Arguments& arguments, RunOptions options) {
   for (const std::string& line : traffic ? report_refusals(*traffic) : std::vector<std::string>{}) remark(line);
   for (const std::string& line : report_notes(options.spec, result)) remark(line);
   if (evidence) evidence->write(to_json(result));
+  if (attest) attest->write(result);
   if (learned && traffic) {
     remark(fmt::format("learned {} new hosts; read {} before you use it with --allowlist", learned->write(*traffic),
                        options.learn_file));

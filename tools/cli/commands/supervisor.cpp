@@ -3,8 +3,10 @@
 #include "base/file.hpp"
 #include "base/units.hpp"
 #include "runner/backend/backend.hpp"
+#include "runner/project/hiding.hpp"
 #include "selftest/doctor/primitives.hpp"
 #include "tools/cli/commands/commands.hpp"
+#include "tools/cli/options/keys.hpp"
 #include "tools/cli/options/runtime_options.hpp"
 #include "tools/cli/options/shared_options.hpp"
 
@@ -28,6 +30,16 @@ std::string parse_image_program(const std::string& text) {
   throw Error(quote(text) + " is neither a program's absolute path in the image nor \"postern\"");
 }
 
+void take_attest_key(const std::string& path, SupervisorSettings& settings) {
+  settings.attest_key = read_private_key(path);
+  settings.proxy.tallies_audit = true;
+  SandboxSpec seen;
+  seen.shares = settings.shares;
+  if (!settings.executables_folder.empty()) seen.shares.push_back({settings.executables_folder});
+  hide_own_file(seen, path);
+  if (!seen.hidden.empty()) throw Error("--attest-key: " + quote(path) + " is within what every run can read");
+}
+
 }  // namespace
 
 int supervisor_command(const Arguments& arguments) {
@@ -36,6 +48,7 @@ int supervisor_command(const Arguments& arguments) {
   settings.host.cluster.is_long_lived = true;
   settings.proxy.is_transparent = true;
   std::vector<std::string> readable;
+  std::string attest_key_file;
   Syntax syntax{"supervisor [OPTIONS]",
                 "Owns the sandboxes of the worker API. The limits are ceilings, which a request can only lower."};
   syntax.takes_config = true;
@@ -53,6 +66,8 @@ int supervisor_command(const Arguments& arguments) {
        text_option("presets", "DIR", "Your own presets, as NAME.txt", settings.proxy.lists.presets_folder,
                    Option::is_path),
        text_option("audit", "FILE", "The audit log [- for standard output]", settings.audit_path, Option::is_path),
+       text_option("attest-key", "FILE", "Signs a statement of each run and session, for `postern verify`",
+                   attest_key_file, Option::is_path),
        parsed_option("max-runs", "N", "At once [256]", settings.max_runs, parse_most_runs),
        parsed_option("max-sessions", "N", "At once [1000]", settings.max_sessions, parse_most_runs),
        parsed_option("max-session-runs", "N", "At once, in all sessions together [1024]", settings.max_session_runs,
@@ -83,6 +98,7 @@ int supervisor_command(const Arguments& arguments) {
   validate(settings.ceilings);
   for (const std::string& path : readable) settings.shares.push_back({real_path(path), false});
   if (!settings.executables_folder.empty()) list_folder(settings.executables_folder);
+  if (!attest_key_file.empty()) take_attest_key(attest_key_file, settings);
   make_folder(settings.host.resources.state_folder, 0700);
   run_supervisor(settings, find_cgroups_and_quotas(settings.host), try_service_primitives);
   return 0;

@@ -8,6 +8,7 @@
 
 #include "base/file.hpp"
 #include "base/stat.hpp"
+#include "runner/attest/attestation.hpp"
 
 namespace postern {
 namespace {
@@ -100,6 +101,8 @@ Answer ControlServer::answer(const Execute& request, const Channel& client) cons
   spec.environment.insert(spec_.process.environment.begin(), spec_.process.environment.end());
   if (spec_.sandbox.workspace_keeps_path && is_within(request.callers_folder, spec_.sandbox.workspace))
     spec.folder = request.callers_folder;
+  spec.secret_names = request.secret_names;
+  if (spec_.attestation) spec_.attestation->note_command(spec);
   const std::unique_ptr<Process> process = sandbox_.start_process(spec);
   Streams streams = process->take_streams();
   if (!client.send<Answer>(Started{std::move(streams.input), std::move(streams.output), std::move(streams.errors)}))

@@ -5,6 +5,7 @@
 #include "allowlist/policy.hpp"
 #include "base/text.hpp"
 #include "proxy/policy/routes.hpp"
+#include "runner/attest/attestation.hpp"
 
 namespace postern {
 namespace {
@@ -18,6 +19,10 @@ bool undoes(const Rule& later, const Rule& earlier) {
   const auto ports_of = [](const Rule& rule) { return rule.ports ? rule.ports->text() : ""; };
   return has_same_hosts && later.exception != earlier.exception &&
          (!later.ports || ports_of(later) == ports_of(earlier));
+}
+
+std::vector<std::string> rules_of(const Allowlist* list) {
+  return list != nullptr ? list->rules() : std::vector<std::string>{};
 }
 
 }  // namespace
@@ -40,7 +45,16 @@ live::RuleChanged LiveRules::change(const live::ChangeRule& request) {
   reader.add_rules(changes, "allow");
   const std::shared_ptr<const Allowlist> list = reader.finish();
   sandbox_.add_routes(routes_for(*list, settings_.tiers));
-  proxy_.change_rules(run_, list->rules());
+  std::vector<std::string> rules = list->rules();
+  Attestation::Confirm confirm;
+  if (attestation_) {
+    boost::json::object change = describe_change(request.allows ? "allow" : "deny", added_rules_, rules);
+    change["rule"] = text;
+    confirm = attestation_->begin_change(std::move(change));
+  }
+  proxy_.change_rules(run_, rules);
+  if (confirm) confirm();
+  added_rules_ = std::move(rules);
   changes_ = std::move(changes);
   if (request.allows) changed.obstacle = find_obstacle(text, *list);
   return changed;
@@ -63,7 +77,13 @@ std::string LiveRules::find_obstacle(const std::string& rule, const Allowlist& c
 void LiveRules::replace_lists(std::shared_ptr<const Allowlist> lists) {
   const std::lock_guard lock{mutex_};
   if (lists) sandbox_.add_routes(routes_for(*lists, settings_.tiers));
+  Attestation::Confirm confirm;
+  if (attestation_) {
+    confirm = attestation_->begin_change(
+        describe_change(lists ? "reload" : "broken", rules_of(lists_.get()), rules_of(lists.get())));
+  }
   proxy_.change_shared_rules(lists.get());
+  if (confirm) confirm();
   lists_ = std::move(lists);
 }
 

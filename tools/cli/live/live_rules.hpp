@@ -16,9 +16,10 @@ class LiveRules {
   // Reads the caller's presets, and refuses one that the workload can write to.
   using ReadFile = ListReader::ReadFile;
 
-  LiveRules(std::string run, ProxyProcess& proxy, Sandbox& sandbox, const ProxySettings& settings,
+  LiveRules(const RunSpec& spec, ProxyProcess& proxy, Sandbox& sandbox, const ProxySettings& settings,
             std::shared_ptr<const Allowlist> lists, ReadFile read)
-      : run_(std::move(run)),
+      : run_(spec.id),
+        attestation_(spec.attestation),
         proxy_(proxy),
         sandbox_(sandbox),
         settings_(settings),
@@ -37,6 +38,7 @@ class LiveRules {
   std::string find_obstacle(const std::string& rule, const Allowlist& changes) const;
 
   std::string run_;
+  std::shared_ptr<Attestation> attestation_;  // It may be null.
   ProxyProcess& proxy_;
   Sandbox& sandbox_;
   const ProxySettings& settings_;
@@ -45,6 +47,7 @@ class LiveRules {
   std::mutex mutex_;  // For what follows.
   std::shared_ptr<const Allowlist> lists_;
   std::vector<std::string> changes_;
+  std::vector<std::string> added_rules_;  // The same, with the rules of each preset in its place.
 };
 
 }  // namespace postern

@@ -39,6 +39,7 @@ struct Execute {
   std::optional<winsize> terminal;
   bool errors_join_output = false;
   std::string callers_folder;
+  std::vector<std::string> secret_names;
 };
 
 struct Started {

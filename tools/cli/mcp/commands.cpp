@@ -8,6 +8,8 @@
 #include <array>
 #include <cerrno>
 
+#include "runner/attest/attestation.hpp"
+
 namespace postern::mcp {
 namespace {
 
@@ -44,6 +46,7 @@ std::string BoundedText::text() const {
 Ran Commands::run(const Command& command, int cancel_fd) {
   ProcessSpec spec = usual_;
   spec.command = command.words;
+  if (attestation_ != nullptr) attestation_->note_command(spec);
   const std::unique_ptr<Process> process = sandbox_.start_process(spec);
   Streams streams = process->take_streams();
   ::fcntl(streams.input.get(), F_SETFL, O_NONBLOCK);

@@ -44,8 +44,9 @@ class Commands {
  public:
   static constexpr size_t max_background_streams = 512;
 
-  // `usual` has the variables and the folder of every command.
-  Commands(Sandbox& sandbox, ProcessSpec usual) : sandbox_(sandbox), usual_(std::move(usual)) {}
+  // `usual` has the variables and the folder of every command. `attestation` may be null.
+  Commands(Sandbox& sandbox, ProcessSpec usual, Attestation* attestation)
+      : sandbox_(sandbox), usual_(std::move(usual)), attestation_(attestation) {}
 
   // At its timeout, or when `cancel_fd` turns readable, it is killed with all its descendants. If it ends by
   // itself, they go on.
@@ -60,6 +61,7 @@ class Commands {
 
   Sandbox& sandbox_;
   ProcessSpec usual_;
+  Attestation* attestation_;
   std::mutex mutex_;
   std::deque<Fd> background_;
   EventSet readable_;

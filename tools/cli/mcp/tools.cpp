@@ -88,7 +88,10 @@ std::string describe_ending(const Ran& ran, std::chrono::seconds timeout) {
 }  // namespace
 
 Tools::Tools(Sandbox& sandbox, const RunSpec& spec, std::vector<std::string> rules)
-    : sandbox_(sandbox), spec_(spec), rules_(std::move(rules)), commands_(sandbox, usual_process(spec)) {
+    : sandbox_(sandbox),
+      spec_(spec),
+      rules_(std::move(rules)),
+      commands_(sandbox, usual_process(spec), spec.attestation.get()) {
   if (rules_.size() <= max_told_rules) return;
   rules_.resize(max_told_rules);
   rules_.emplace_back("and more");

@@ -21,7 +21,7 @@ std::unique_ptr<LiveRun::Serving> LiveRun::serve(Sandbox& sandbox, ProxyProcess*
   const RunSpec& spec = options_.spec;
   auto serving = std::make_unique<Serving>();
   if (proxy != nullptr) {
-    serving->rules.emplace(spec.id, *proxy, sandbox, options_.proxy, std::move(lists),
+    serving->rules.emplace(spec, *proxy, sandbox, options_.proxy, std::move(lists),
                            std::bind_front(&ListFiles::read_later, &files));
     if (files.has_any_to_follow()) serving->lists.emplace(files, options_.sources, options_.proxy, *serving->rules);
   }

@@ -118,7 +118,7 @@ void describe_for_help(Syntax& syntax) {
        {"allowlist", "presets", "allow-private", "ca", "host-port", "network", "ask-timeout", "learn",
         "fail-on-refusal"}},
       {"Limits", {"memory", "cpus", "pids", "disk", "io", "upload-budget", "download-budget"}},
-      {"Records", {"id", "evidence", "audit", "audit-format", "audit-paths"}},
+      {"Records", {"id", "evidence", "audit", "audit-format", "audit-paths", "attest", "attest-key"}},
       {"Runtimes", {"runtime", "profile", "image", "state", "cgroup", "runsc", "bwrap", "bwrap-sha256"}},
       {"Kubernetes",
        {"kubeconfig", "namespace", "signing-key", "postern-image", "pod-template", "proxy", "cluster-dns",
@@ -139,7 +139,7 @@ Settings named(const Settings& settings, std::initializer_list<std::string_view>
 // Those of the project's file, of --config, and the flags.
 Settings gather_settings(const Syntax& syntax, const Settings& flags, RunOptions& options) {
   // The result is written even if a file is refused.
-  take_settings(syntax, named(flags, {"evidence", "id", "config"}), options);
+  take_settings(syntax, named(flags, {"evidence", "attest", "id", "config"}), options);
   Settings settings;
   if (!options.config_file.empty()) {
     settings = read_config_file(options.config_file, syntax.options);
@@ -147,7 +147,7 @@ Settings gather_settings(const Syntax& syntax, const Settings& flags, RunOptions
       throw Error(options.config_file + ": \"config\": one file cannot name another");
   }
   settings.insert(settings.end(), flags.begin(), flags.end());
-  take_settings(syntax, named(settings, {"evidence", "id", "project"}), options);
+  take_settings(syntax, named(settings, {"evidence", "attest", "id", "project"}), options);
   if (!options.project) return settings;
   const SettingsFile file{*options.project, syntax.options};
   file.require_trust();
@@ -166,18 +166,20 @@ void plan_project(RunOptions& options) {
 }  // namespace
 
 // Errors never repeat a value.
-Options environment_options(std::map<std::string, std::string>& environment) {
+Options environment_options(std::map<std::string, std::string>& environment,
+                            std::vector<std::string>& secret_names) {
   const auto set = [&environment](const std::string& text) {
     const size_t equals = text.find('=');
     if (equals == std::string::npos)
       throw Error("write NAME=VALUE, or copy a variable of yours with --secret NAME");
     environment[text.substr(0, equals)] = text.substr(equals + 1);
   };
-  const auto copy = [&environment](const std::string& name) {
+  const auto copy = [&environment, &secret_names](const std::string& name) {
     if (name.find('=') != std::string::npos) throw Error("give only the name, and put the value in that variable");
     const char* value = std::getenv(name.c_str());
     if (value == nullptr) throw Error("the variable " + quote(name) + " is not set");
     environment[name] = value;
+    secret_names.push_back(name);
   };
   return {{"env", "NAME=VALUE", "Sets a variable", set, Option::repeats},
           {"secret", "NAME", "Copies one of your variables. The workload can read it, and send it on", copy,
@@ -214,10 +216,14 @@ Syntax run_syntax(RunOptions& options) {
   syntax.add(transparent_options(options.proxy.is_transparent, options.proxy.synthetic_range));
   syntax.add(port_options(options));
   syntax.add(file_options(options));
-  syntax.add(environment_options(spec.process.environment));
+  syntax.add(environment_options(spec.process.environment, spec.process.secret_names));
   syntax.add({credential_option(spec.credentials)});
   syntax.add(limit_options(spec.sandbox.limits));
   syntax.add({text_option("audit", "FILE", "Appends a record of each request", options.audit_file, Option::is_path),
+              text_option("attest", "FILE", "Writes a signed statement of the run, for `postern verify`",
+                          options.attest_file, Option::is_path),
+              text_option("attest-key", "FILE", "The Ed25519 key for that; `postern grant keygen` makes one",
+                          options.attest_key_file, Option::is_path),
               text_option("id", "ID", "Names the run, and its review [random]", spec.id),
               profile_option(options.host.resources.profile)});
   syntax.add(host_options(options.host));
@@ -254,6 +260,8 @@ void parse_run_options(const Arguments& arguments, RunOptions& options) {
   if (spec.process.command.empty() && !spec.is_session)
     throw Error("there is no command to run: postern " + syntax.usage);
   validate(options.proxy);
+  if (options.attest_file.empty() != options.attest_key_file.empty())
+    throw Error("--attest and --attest-key need each other; `postern grant keygen FILE` makes a key");
   spec.learning_allows_public_hosts = !options.learn_file.empty();
   if (spec.learning_allows_public_hosts && spec.sandbox.network == NetworkMode::off)
     throw Error("--learn needs the network, which is off");

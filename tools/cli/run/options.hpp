@@ -26,6 +26,8 @@ struct RunOptions {
   std::string config_file;
   std::string evidence_file;
   std::string audit_file;
+  std::string attest_file;
+  std::string attest_key_file;
   std::string learn_file;
 
   std::optional<Project> project;
@@ -45,7 +47,8 @@ Syntax run_syntax(RunOptions& options);
 void take_settings(const Syntax& syntax, const Settings& settings, RunOptions& options);
 
 // --env and --secret.
-Options environment_options(std::map<std::string, std::string>& environment);
+Options environment_options(std::map<std::string, std::string>& environment,
+                            std::vector<std::string>& secret_names);
 
 // If it throws, `options` has the files for the records, where they could be read.
 void parse_run_options(const Arguments& arguments, RunOptions& options);

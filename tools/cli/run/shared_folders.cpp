@@ -4,6 +4,8 @@
 
 #include <algorithm>
 
+#include "runner/attest/attestation.hpp"
+#include "runner/attest/review_digest.hpp"
 #include "runner/project/autorun.hpp"
 #include "runner/project/hiding.hpp"
 #include "runner/project/own_folders.hpp"
@@ -51,7 +53,9 @@ void SharedFolders::prepare_launch() {
   sandbox.listings = std::make_shared<FolderListings>();
   // Any other run has to list the whole project anyway.
   hide_matches(sandbox, options_.hidden_patterns, review_ ? options_.project->listings_file() : "");
+  if (!options_.attest_key_file.empty()) hide_own_file(sandbox, options_.attest_key_file);
   hidden_in_git_.emplace(sandbox);
+  if (const auto& attestation = options_.spec.attestation) attestation->note_sandbox(sandbox);
   hide_own_folders(sandbox);
   if (review_) review_->note_start_of_run(sandbox);
   launched_ = std::chrono::system_clock::now();
@@ -98,9 +102,18 @@ std::vector<std::string> SharedFolders::describe_review() {
   return notes;
 }
 
+void SharedFolders::attest_review(Attestation& attestation) {
+  try {
+    attestation.note("review", digest_review(*review_));
+  } catch (const Error& error) {
+    attestation.note("reviewError", boost::json::object{{"message", error.what()}});
+  }
+}
+
 void SharedFolders::note_end(RunResult& result) {
   if (!has_started_) return;
   warn_of_history(0s);
+  if (review_ && options_.spec.attestation) attest_review(*options_.spec.attestation);
   const SandboxSpec& sandbox = options_.spec.sandbox;
   std::vector<Share> shares = sandbox.shares;
   shares.push_back({sandbox.workspace, true});

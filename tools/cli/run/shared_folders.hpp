@@ -27,6 +27,7 @@ class SharedFolders {
  private:
   void warn_of_history(Clock::duration patience);
   std::vector<std::string> describe_review();
+  void attest_review(Attestation& attestation);
   std::vector<std::string> find_autorun_files(const std::string& folder) const;
 
   RunOptions& options_;
