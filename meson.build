@@ -62,12 +62,34 @@ endif
 
 root = include_directories('.')
 threads = dependency('threads')
+# Loading shared libraries would take a quarter of a cold run, which starts the program twice. Meson takes the shared
+# one where there is no other.
+is_static = get_option('static_libraries') and get_option('b_sanitize') == 'none'
+if is_static
+  archives = []
+  needs = ['-pie']
+  foreach name, symbol : {'libssl': 'SSL_new', 'libcrypto': 'EVP_sha256', 'libidn2': 'idn2_lookup_u8', 'libcares': 'ares_init',
+      'libnftnl': 'nftnl_rule_alloc', 'libnghttp2': 'nghttp2_session_del', 'yaml-0.1': 'yaml_parser_load', 'zlib': 'inflate'}
+    archives += dependency(name, static: true)
+    needs += '-Wl,--require-defined=' + symbol
+  endforeach
+  # An archive may need further ones, which its package does not bring along.
+  is_static = compiler.links('#include <re2/re2.h>\nint main() { return RE2{"a"}.ok(); }', args: needs + '-fPIE',
+    dependencies: archives + dependency('re2', static: true), name: 'a program with static libraries')
+endif
 fmt = dependency('fmt')
-crypto = dependency('libcrypto', version: '>= 3')
-
-ssl = dependency('libssl')
+crypto = dependency('libcrypto', version: '>= 3', static: is_static)
+ssl = dependency('libssl', static: is_static)
 json = dependency('boost', version: '>= 1.81', modules: ['json', 'container'], static: true)
-re2 = dependency('re2', include_type: 'system')
+re2 = dependency('re2', include_type: 'system', static: is_static)
+# Distributions have no static fmt, but its headers hold all its code. The shared one would load libstdc++.
+runtime_linkage = []
+fmt_headers = fmt.partial_dependency(compile_args: true, includes: true)
+if is_static and fmt.version().version_compare('< 11')
+  fmt = declare_dependency(link_with: static_library('fmt', 'base/fmt_library.cpp', dependencies: fmt_headers),
+    dependencies: fmt_headers)
+  runtime_linkage = ['-static-libstdc++', '-static-libgcc']
+endif
 
 # For the code that no request's bytes pass through in bulk. It takes a third off the build.
 light_optimization = get_option('optimization') == '2' ? ['optimization=1'] : []
@@ -91,6 +113,7 @@ subdir('tools')
 postern = executable('postern', main_source,
   cpp_args: version_define,
   dependencies: cli,
+  link_args: runtime_linkage,
   install: true)
 
 custom_target(output: 'postern.1', command: [find_program('tools/man-page'), postern], capture: true,

@@ -21,5 +21,5 @@ allowlist_sources = files('allowlist.cpp', 'ceiling.cpp', 'grant.cpp', 'host.cpp
 allowlist_sources += base64_source
 allowlist = declare_dependency(
   link_with: static_library('allowlist', allowlist_sources, shipped_presets, cpp_pch: '../tools/precompiled/standard.h',
-    dependencies: [deny, boost, crypto, re2, dependency('libidn2')]),
+    dependencies: [deny, boost, crypto, re2, dependency('libidn2', static: is_static)]),
   dependencies: deny)

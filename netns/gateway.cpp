@@ -54,6 +54,8 @@ Fd bind_to_link(unsigned link, const Endpoint& endpoint, Use use) {
 
 Endpoint SandboxLink::proxy() const { return {plan_.gateway_address, gateway_.proxy_port_}; }
 
+void SandboxLink::connect() { gateway_.connect(*this); }
+
 void SandboxLink::add_routes(const std::vector<Cidr>& ranges) const {
   const NamespaceVisit visit{space_};
   Links inside;
@@ -134,41 +136,47 @@ unsigned Gateway::take_slot() {
   return slot;
 }
 
-std::unique_ptr<SandboxLink> Gateway::connect_sandbox(const std::set<Cidr>& routes) {
-  const std::lock_guard turn{turn_};
+std::unique_ptr<SandboxLink> Gateway::add_sandbox(std::set<Cidr> routes) {
+  std::unique_lock turn{turn_};
   const NamespaceVisit visit{space_};
   if (!ruleset_) install_ruleset();  // Before any link exists, so no packet travels unfiltered.
-  revoke_closed_links();
-
   std::unique_ptr<SandboxLink> link{new SandboxLink(*this, take_slot())};
-  const LinkPlan& plan = link->plan_;
+  turn.unlock();
+  link->routes_ = std::move(routes);
   link->space_ = enter_sandbox_namespace();
+  return link;
+}
+
+void Gateway::connect(SandboxLink& link) {
+  const std::lock_guard turn{turn_};
+  const LinkPlan& plan = link.plan_;
+  const NamespaceVisit visit{link.space_};
   Links inside;
   enter_network_namespace(space_);
+  revoke_closed_links();
 
   // The sandbox has no ARP, with which it could fill the table of neighbours that all namespaces share.
   const unsigned outer = next_index_++;
   links_.add_veth({plan.gateway_name, outer, both_ends}, {LinkPlan::sandbox_name, 0, both_ends, false},
-                  link->space_);
+                  link.space_);
   const unsigned inner = inside.index_of(LinkPlan::sandbox_name);
   links_.add_address(outer, plan.gateway_address, LinkPlan::prefix_bits);
   inside.add_address(inner, plan.sandbox_address, LinkPlan::prefix_bits);
-  admit(outer, link->slot_);
-  link->index_ = outer;
+  admit(outer, link.slot_);
+  link.index_ = outer;
   links_.bring_up(outer);
   inside.bring_up(inner);
   links_.add_neighbour(outer, plan.sandbox_address, both_ends);
   links_.wait_until_running(outer);
-  link->listener_ = bind_to_link(outer, link->proxy(), Use::connections);
-  if (!is_transparent_) return link;
+  link.listener_ = bind_to_link(outer, link.proxy(), Use::connections);
+  if (!is_transparent_) return;
 
   const Endpoint stub{plan.gateway_address, dns_port};
-  link->transparent_ = {bind_to_link(outer, {plan.gateway_address, transparent_port}, Use::intercepted),
-                        bind_to_link(outer, stub, Use::datagrams), bind_to_link(outer, stub, Use::connections)};
-  for (const Cidr& range : routes) inside.add_route(range, plan.gateway_address);
+  link.transparent_ = {bind_to_link(outer, {plan.gateway_address, transparent_port}, Use::intercepted),
+                       bind_to_link(outer, stub, Use::datagrams), bind_to_link(outer, stub, Use::connections)};
+  for (const Cidr& range : link.routes_) inside.add_route(range, plan.gateway_address);
   // So even a socket that is not connected fails at once. gVisor's own stack gets the firewall's answer instead.
   inside.confine_udp_to(plan.gateway_address);
-  return link;
 }
 
 Fd Gateway::isolated_sandbox() {

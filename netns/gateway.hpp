@@ -30,6 +30,9 @@ class SandboxLink {
   const LinkPlan& plan() const { return plan_; }
   Endpoint proxy() const;
 
+  // Makes the link. Until then the namespace has only loopback.
+  void connect();
+
   // Leads these ranges to the gateway too. Any thread may call this.
   void add_routes(const std::vector<Cidr>& ranges) const;
 
@@ -46,6 +49,7 @@ class SandboxLink {
   Gateway& gateway_;
   unsigned slot_;
   LinkPlan plan_;
+  std::set<Cidr> routes_;
   unsigned index_ = 0;  // Of the gateway's end, once the firewall admits it.
   Fd space_;
   Fd listener_;
@@ -62,9 +66,9 @@ class Gateway {
   Gateway(const Gateway&) = delete;
   Gateway& operator=(const Gateway&) = delete;
 
-  // A namespace from which TCP to the proxy's port on this link is all that passes. With transparent connections,
-  // DNS to the gateway and TCP along `routes` end at the proxy too.
-  std::unique_ptr<SandboxLink> connect_sandbox(const std::set<Cidr>& routes = {});
+  // A namespace from which, once it is connected, TCP to the proxy's port on its link is all that passes. With
+  // transparent connections, DNS to the gateway and TCP along `routes` end at the proxy too.
+  std::unique_ptr<SandboxLink> add_sandbox(std::set<Cidr> routes = {});
 
   // Whether it has transparent connections, which are wanted and which the kernel can do. Known from the first link
   // on.
@@ -79,6 +83,7 @@ class Gateway {
   friend class SandboxLink;
   void install_ruleset();
   unsigned take_slot();
+  void connect(SandboxLink& link);
   void admit(unsigned index, unsigned slot);
   void revoke_closed_links();
 

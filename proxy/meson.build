@@ -22,8 +22,8 @@ subdir('server')
 subdir('control')
 
 proxy_build = {'cpp_pch': '../tools/precompiled/asio.h',
-  'dependencies': [allowlist, net, crypto, ssl, re2, dependency('libcares'), dependency('libnghttp2', version: '>= 1.50'),
-    dependency('zlib')]}
+  'dependencies': [allowlist, net, crypto, ssl, re2, dependency('libcares', static: is_static),
+    dependency('libnghttp2', version: '>= 1.50', static: is_static), dependency('zlib', static: is_static)]}
 proxy = declare_dependency(
   link_with: static_library('proxy_server', proxy_light_sources, proxy_seccomp_paths, override_options: light_optimization,
     link_with: static_library('proxy', proxy_sources, kwargs: proxy_build), kwargs: proxy_build),

@@ -42,7 +42,8 @@ class Redactor {
   // NOLINTNEXTLINE(misc-no-recursion): as deep as a statement, whose shape is ours.
   void visit(json::value& value, bool is_text) const {
     if (json::object* object = value.if_object()) {
-      for (auto& field : *object) visit(field.value(), std::ranges::count(text_fields, field.key()) != 0);
+      for (auto& field : *object)
+        visit(field.value(), std::ranges::count(text_fields, std::string_view{field.key()}) != 0);
     } else if (json::array* array = value.if_array()) {
       for (json::value& element : *array) visit(element, is_text);
     } else if (value.is_string()) {

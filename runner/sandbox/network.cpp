@@ -13,6 +13,10 @@ RunNetwork::RunNetwork(std::unique_ptr<SandboxLink> link, ProxyProcess& proxy, N
 RunNetwork::RunNetwork(const Endpoint& address, ProxyProcess& proxy)
     : proxy_(&proxy), evidence_{NetworkMode::proxy_only, address, false, std::nullopt} {}
 
+void RunNetwork::connect() const {
+  if (link_) link_->connect();
+}
+
 // Only the proxy needs the authority's key from now on.
 control::Inspection RunNetwork::take_inspection(Evidence& evidence) {
   evidence_.inspectable = read_scope(inspection_->authority);
@@ -91,13 +95,13 @@ std::vector<Cidr> Network::routes_for(const RunSpec& spec) const {
   return proxy_->routes_for(spec.allow);
 }
 
-std::unique_ptr<RunNetwork> Network::connect(const SandboxSpec& spec) {
+std::unique_ptr<RunNetwork> Network::add_sandbox(const SandboxSpec& spec) {
   if (spec.network == NetworkMode::off) return std::make_unique<RunNetwork>(Gateway::isolated_sandbox());
   if (proxy_ == nullptr) throw Error("no proxy was started");
   std::set<Cidr> routes{shared_routes_.begin(), shared_routes_.end()};
   routes.insert(spec.routes.begin(), spec.routes.end());
   if (synthetic_range_) routes.insert(*synthetic_range_);
-  std::unique_ptr<SandboxLink> link = gateway_.connect_sandbox(routes);
+  std::unique_ptr<SandboxLink> link = gateway_.add_sandbox(std::move(routes));
 
   NetworkEvidence evidence{NetworkMode::proxy_only, link->proxy(), false, std::nullopt};
   if (gateway_.is_transparent()) {

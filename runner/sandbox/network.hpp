@@ -41,6 +41,9 @@ class RunNetwork {
   const Fd& space() const { return link_ ? link_->space() : isolated_; }
   const NetworkEvidence& evidence() const { return evidence_; }
 
+  // Makes its link, if it is to have one. Call this once, before the sandbox is observed.
+  void connect() const;
+
   // Turns readable if the proxy dies. -1 without one.
   int proxy_ended_fd() const { return proxy_ != nullptr ? proxy_->process().ended_fd() : -1; }
 
@@ -81,7 +84,7 @@ class Network {
 
   // For SandboxSpec::routes. Any thread may call these.
   std::vector<Cidr> routes_for(const RunSpec& spec) const;
-  std::unique_ptr<RunNetwork> connect(const SandboxSpec& spec);
+  std::unique_ptr<RunNetwork> add_sandbox(const SandboxSpec& spec);
 
  private:
   ProxyProcess* proxy_;

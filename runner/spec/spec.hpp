@@ -122,6 +122,7 @@ struct SandboxSpec {
   // folder with the sub-folders "upper" and "work".
   std::map<std::string, std::string> layers;
   std::vector<Tool> tools;
+  std::string etc_cache;                   // A folder of view/etc_cache.hpp. Empty for none.
   std::string shared_copies;               // A folder of view/shared_copies.hpp. Empty for none.
   std::vector<std::string> guarded_files;  // These stay read-only even within a writable share.
   std::vector<HiddenPath> hidden;

@@ -8,40 +8,34 @@
 #include "base/file.hpp"
 #include "base/text.hpp"
 #include "runner/inside/protocol/init.hpp"
-#include "runner/view/packaged_settings.hpp"
+#include "runner/view/etc_cache.hpp"
 
 namespace postern {
 namespace {
 
 // What is made on the host, and so is in no package, and what toolchains need on hosts without dpkg.
 // Never a whole folder that also holds keys or credentials, such as /etc/ssl or /etc/maven.
-constexpr std::array from_host{"alternatives",
-                               "ld.so.cache",
-                               "os-release",
-                               "debian_version",
-                               "protocols",
-                               "services",
-                               "mime.types",
-                               "inputrc",
-                               "manpath.config",
-                               "terminfo",
-                               "fonts",
-                               "ssl/certs",
-                               "ssl/cert.pem",
-                               "ssl/openssl.cnf",
-                               "pki/tls/certs",
-                               "pki/tls/cert.pem",
-                               "pki/tls/openssl.cnf",
-                               "pki/java",
-                               "pki/ca-trust/extracted",
-                               "ca-certificates/extracted",
-                               "crypto-policies",
-                               "maven/m2.conf",
-                               "maven/logging",
-                               "chromium.d",
-                               "java",
-                               "php.d",
-                               "timezone"};
+constexpr std::array folders_from_host{"alternatives",
+                                       "terminfo",
+                                       "fonts",
+                                       "ssl/certs",
+                                       "pki/tls/certs",
+                                       "pki/java",
+                                       "pki/ca-trust/extracted",
+                                       "ca-certificates/extracted",
+                                       "crypto-policies",
+                                       "maven/logging",
+                                       "chromium.d",
+                                       "java",
+                                       "php.d"};
+
+// These are copied, since each mount slows a start.
+std::vector<std::string> files_from_host() {
+  return {"/etc/ld.so.cache",   "/etc/os-release",      "/etc/debian_version",   "/etc/protocols",
+          "/etc/services",      "/etc/mime.types",      "/etc/inputrc",          "/etc/manpath.config",
+          "/etc/ssl/cert.pem",  "/etc/ssl/openssl.cnf", "/etc/pki/tls/cert.pem", "/etc/pki/tls/openssl.cnf",
+          "/etc/maven/m2.conf", "/etc/timezone"};
+}
 
 std::string ssh_configuration(const Endpoint& proxy) {
   return fmt::format(
@@ -70,20 +64,23 @@ void add_certificate_bundle(View& view) {
     view.mounts.push_back({real, real});
 }
 
-void add_packaged_settings(View& view) {
-  const std::shared_ptr<const PackagedSettings> settings = packaged_settings();
+// What the view has already takes the place of a packaged file.
+void add_packaged_settings(View& view, const std::string& cache) {
+  if (!cache.empty()) view.beneath_etc = use_cached_etc(cache, files_from_host());
+  if (view.beneath_etc) return;
+  PackagedSettings settings = read_packaged_settings(files_from_host());
   View ours;  // The packaged ones do not clash with each other, so they need not be compared.
   std::tie(ours.files, ours.links, ours.mounts) = std::tie(view.files, view.links, view.mounts);
-  for (const View::File& file : settings->files) {
-    if (ours.is_free(file.path)) view.files.emplace_back(file).is_packaged = true;
+  for (View::File& file : settings.files) {
+    if (ours.is_free(file.path)) view.files.push_back(std::move(file));
   }
-  std::ranges::copy_if(settings->links, std::back_inserter(view.links),
+  std::ranges::copy_if(settings.links, std::back_inserter(view.links),
                        [&](const View::Link& link) { return ours.is_free(link.path); });
 }
 
 }  // namespace
 
-void add_etc(View& view, const NetworkEvidence& network) {
+void add_etc(View& view, const NetworkEvidence& network, const std::string& cache) {
   const auto write = [&](const char* name, std::string content) {
     view.files.push_back({std::string("/etc/") + name, std::move(content)});
   };
@@ -106,7 +103,7 @@ void add_etc(View& view, const NetworkEvidence& network) {
   if (network.proxy) write("ssh/ssh_config", ssh_configuration(*network.proxy));
   view.links.push_back({"/etc/mtab", "/proc/self/mounts"});
 
-  std::vector<std::string> names{from_host.begin(), from_host.end()};
+  std::vector<std::string> names{folders_from_host.begin(), folders_from_host.end()};
   for (const std::string& name : list_folder("/etc")) {
     if (name.starts_with("java") && name.ends_with("-openjdk")) names.push_back(name);
   }
@@ -117,7 +114,7 @@ void add_etc(View& view, const NetworkEvidence& network) {
 
   add_time_zone(view);
   add_certificate_bundle(view);
-  add_packaged_settings(view);
+  add_packaged_settings(view, cache);
 }
 
 }  // namespace postern

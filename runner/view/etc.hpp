@@ -5,7 +5,7 @@
 namespace postern {
 
 // Adds the sandbox's /etc: files written for it, and those of the host that programs need and that
-// hold no secret.
-void add_etc(View& view, const NetworkEvidence& network);
+// hold no secret. `cache` is as in SandboxSpec.
+void add_etc(View& view, const NetworkEvidence& network, const std::string& cache);
 
 }  // namespace postern

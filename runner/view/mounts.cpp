@@ -22,6 +22,15 @@ void set_attributes(const Fd& mount, unsigned flags, mount_attr attributes, std:
   checked(::mount_setattr(mount.get(), "", AT_EMPTY_PATH | flags, &attributes, sizeof attributes), action);
 }
 
+Fd make_filesystem(const char* type, std::initializer_list<std::pair<const char*, std::string>> settings,
+                   unsigned flags) {
+  const Fd context{checked(::fsopen(type, FSOPEN_CLOEXEC), "create a", type)};
+  for (const auto& [key, value] : settings)
+    checked(::fsconfig(context.get(), FSCONFIG_SET_STRING, key, value.c_str(), 0), "set a filesystem's", key);
+  checked(::fsconfig(context.get(), FSCONFIG_CMD_CREATE, nullptr, nullptr, 0), "create a", type);
+  return Fd{checked(::fsmount(context.get(), FSMOUNT_CLOEXEC, flags), "mount a", type)};
+}
+
 // Every other id stays itself: a file whose owner is not mapped cannot even be removed.
 std::string swapping_map(uint64_t one, uint64_t other) {
   constexpr uint64_t id_count = 0xffffffff;
@@ -75,17 +84,26 @@ Fd clone_mounts(const Fd& source, bool writable) {
   return mounts;
 }
 
+Fd clone_device(const Fd& device) {
+  Fd mount{
+      checked(::open_tree(device.get(), "", OPEN_TREE_CLONE | OPEN_TREE_CLOEXEC | AT_EMPTY_PATH), "copy a device")};
+  set_attributes(mount, 0, {MOUNT_ATTR_NOSUID, 0, 0, 0}, "restrict a mount");
+  return mount;
+}
+
+Fd make_devpts() {
+  return make_filesystem("devpts", {{"ptmxmode", "0666"}, {"mode", "620"}}, MOUNT_ATTR_NOSUID | MOUNT_ATTR_NOEXEC);
+}
+
+Fd merge_folders(const Fd& above, const Fd& beneath) {
+  return make_filesystem("overlay", {{"lowerdir", path_of_descriptor(above) + ':' + path_of_descriptor(beneath)}},
+                         MOUNT_ATTR_NOSUID | MOUNT_ATTR_NODEV | MOUNT_ATTR_RDONLY);
+}
+
 Fd make_tmpfs(uint64_t bytes, uint64_t inodes) {
-  const Fd context{checked(::fsopen("tmpfs", FSOPEN_CLOEXEC), "create a tmpfs")};
-  const auto set = [&](const char* key, const std::string& value) {
-    checked(::fsconfig(context.get(), FSCONFIG_SET_STRING, key, value.c_str(), 0), "set a tmpfs's", key);
-  };
-  set("size", std::to_string(bytes));
-  set("nr_inodes", std::to_string(inodes));
-  set("mode", "755");
-  checked(::fsconfig(context.get(), FSCONFIG_CMD_CREATE, nullptr, nullptr, 0), "create a tmpfs");
-  return Fd{
-      checked(::fsmount(context.get(), FSMOUNT_CLOEXEC, MOUNT_ATTR_NOSUID | MOUNT_ATTR_NODEV), "mount a tmpfs")};
+  return make_filesystem("tmpfs",
+                         {{"size", std::to_string(bytes)}, {"nr_inodes", std::to_string(inodes)}, {"mode", "755"}},
+                         MOUNT_ATTR_NOSUID | MOUNT_ATTR_NODEV);
 }
 
 Fd make_overlay(const Fd& lower, const Fd& layer, bool writable) {

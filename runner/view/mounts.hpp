@@ -24,6 +24,15 @@ std::string path_of_descriptor(const Fd& file);
 // A copy of the mounts at and beneath `source`, attached nowhere, without devices and setuid.
 Fd clone_mounts(const Fd& source, bool writable);
 
+// The same for one device, which can be opened through it.
+Fd clone_device(const Fd& device);
+
+// A set of pseudo-terminals of its own, attached nowhere.
+Fd make_devpts();
+
+// A read-only overlay in which `above` hides `beneath`, attached nowhere.
+Fd merge_folders(const Fd& above, const Fd& beneath);
+
 // A tmpfs that is attached nowhere.
 Fd make_tmpfs(uint64_t bytes, uint64_t inodes);
 

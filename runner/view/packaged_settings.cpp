@@ -7,7 +7,6 @@
 #include <array>
 #include <filesystem>
 #include <map>
-#include <mutex>
 #include <set>
 
 #include "base/file.hpp"
@@ -19,6 +18,8 @@ namespace postern {
 namespace {
 
 constexpr const char* dpkg_status = "/var/lib/dpkg/status";
+constexpr const char* ucf_registry = "/var/lib/ucf/registry";
+constexpr const char* ucf_checksums = "/var/lib/ucf/hashfile";
 constexpr size_t max_database_bytes = size_t{256} << 20;
 constexpr off_t max_setting_bytes = 1 << 20;
 
@@ -30,6 +31,10 @@ constexpr std::array skipped{"/etc/alternatives/", "/etc/apparmor.d", "/etc/cron
                              "/etc/sysctl.",       "/etc/systemd/",   "/etc/update-motd.d/", "/etc/X11/X"};
 
 using Checksums = std::map<std::string, std::string>;  // MD5, by path.
+
+void note_source(PackagedSettings& settings, const std::string& path) {
+  settings.sources.push_back({path, stamp_of(path)});
+}
 
 std::string read_if_readable(const std::string& path) {
   const Fd file{::open(path.c_str(), O_RDONLY | O_CLOEXEC)};
@@ -62,11 +67,11 @@ std::vector<std::pair<std::string, std::string>> read_two_columns(const std::str
 // answers first, so a copy counts only if one of these packages has a file with the same checksum.
 void add_ucf_files(Checksums& shipped) {
   std::set<std::string> packages;
-  for (const auto& [package, path] : read_two_columns("/var/lib/ucf/registry")) packages.insert(package);
+  for (const auto& [package, path] : read_two_columns(ucf_registry)) packages.insert(package);
   std::string sums;
   for (const std::string& package : packages)
     sums += read_if_readable("/var/lib/dpkg/info/" + package + ".md5sums");
-  for (const auto& [sum, path] : read_two_columns("/var/lib/ucf/hashfile")) {
+  for (const auto& [sum, path] : read_two_columns(ucf_checksums)) {
     if (sums.find(sum + "  ") != std::string::npos) shipped.emplace(path, sum);
   }
 }
@@ -83,6 +88,7 @@ std::optional<View::File> read_if_as_shipped(const std::string& path, const std:
 // Packages switch their modules on with links, as from php/8.2/cli/conf.d to php/8.2/mods-available.
 // NOLINTNEXTLINE(misc-no-recursion): it follows no link, and PATH_MAX bounds the depth.
 void add_links(const std::string& folder, PackagedSettings& settings) {
+  note_source(settings, folder);
   const Fd opened{::open(folder.c_str(), O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC)};
   if (!opened && !means_absent(errno)) throw_errno("open", folder);
   if (!opened || (stat_at("", AT_EMPTY_PATH, opened.get()).value().st_mode & S_IROTH) == 0) return;
@@ -97,35 +103,37 @@ void add_links(const std::string& folder, PackagedSettings& settings) {
   }
 }
 
-PackagedSettings read_settings() {
+void add_further_file(const std::string& path, PackagedSettings& settings) {
+  note_source(settings, path);
+  const std::optional<struct stat> status = stat_at(path, 0);
+  if (status && S_ISREG(status->st_mode) && (status->st_mode & S_IROTH) != 0)
+    settings.files.push_back({path, read_if_readable(path)});
+}
+
+}  // namespace
+
+PackagedSettings read_packaged_settings(const std::vector<std::string>& further_files) {
+  PackagedSettings settings;
+  for (const char* path : {dpkg_status, ucf_registry, ucf_checksums}) note_source(settings, path);
   Checksums shipped;
   add_conffiles(shipped);
   add_ucf_files(shipped);
-  PackagedSettings settings;
+  for (const std::string& path : further_files) shipped.erase(path);
   std::set<std::string> folders;
   for (const auto& entry : shipped) {
     const std::string& path = entry.first;
     const auto starts_it = [&](const char* start) { return path.starts_with(start); };
     if (!path.starts_with("/etc/") || std::ranges::any_of(skipped, starts_it)) continue;
+    note_source(settings, path);
     std::optional<View::File> file = read_if_as_shipped(path, entry.second);
     if (!file) continue;
     settings.files.push_back(std::move(*file));
     if (const size_t end = path.find('/', 5); end != std::string::npos) folders.insert(path.substr(0, end));
   }
   for (const std::string& folder : folders) add_links(folder, settings);
-  return settings;
-}
-
-}  // namespace
-
-std::shared_ptr<const PackagedSettings> packaged_settings() {
-  static std::mutex turn;
-  static std::optional<FileStamp> read_at;
-  static std::shared_ptr<const PackagedSettings> settings;
-  const std::optional<FileStamp> stamp = stamp_of(dpkg_status);
-  const std::lock_guard lock{turn};
-  if (!settings || stamp != read_at) settings = std::make_shared<const PackagedSettings>(read_settings());
-  read_at = stamp;
+  std::erase_if(settings.links,
+                [&](const View::Link& link) { return std::ranges::count(further_files, link.path) != 0; });
+  for (const std::string& path : further_files) add_further_file(path, settings);
   return settings;
 }
 

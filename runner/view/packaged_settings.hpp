@@ -1,8 +1,8 @@
 #pragma once
 
-#include <memory>
 #include <vector>
 
+#include "base/file.hpp"
 #include "runner/view/view.hpp"
 
 namespace postern {
@@ -10,11 +10,17 @@ namespace postern {
 // The files in /etc that everyone may read and that are byte for byte what a Debian package ships. Anyone can
 // download those, so they hold nothing private and nothing about this host.
 struct PackagedSettings {
+  struct Source {
+    std::string path;
+    std::optional<FileStamp> stamp;  // From before it was read.
+  };
+
   std::vector<View::File> files;
   std::vector<View::Link> links;  // Those among them that lead to one of the files, or into /usr.
+  std::vector<Source> sources;    // While none of these changes, reading again gives the same.
 };
 
-// Empty on a host without dpkg. They are read again only when a package has changed. Any thread may call this.
-std::shared_ptr<const PackagedSettings> packaged_settings();
+// It has no packages' files on a host without dpkg. Those of `further_files` that exist are added as they are.
+PackagedSettings read_packaged_settings(const std::vector<std::string>& further_files);
 
 }  // namespace postern

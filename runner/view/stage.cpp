@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include <cerrno>
+#include <filesystem>
 #include <set>
 
 #include "base/error.hpp"
@@ -78,6 +79,36 @@ class Stage {
 
   void add_workspace(const Limits& limits) {
     hand_over(mount_tmpfs(root_, name_of(sandbox_workspace), limits.disk_or_default(), limits.inodes()));
+  }
+
+  // bubblewrap could make these, but reads the whole table of mounts again for each.
+  void add_devices(const Fd& host_root) {
+    for (const char* path : {"/dev/null", "/dev/zero", "/dev/full", "/dev/random", "/dev/urandom", "/dev/tty"})
+      attach_mount(clone_device(open_beneath(host_root, path)), mount_point(path, false));
+    attach_mount(make_devpts(), mount_point("/dev/pts", true));
+    for (const View::Link& link : {View::Link{"/dev/ptmx", "pts/ptmx"},
+                                   {"/dev/fd", "/proc/self/fd"},
+                                   {"/dev/stdin", "/proc/self/fd/0"},
+                                   {"/dev/stdout", "/proc/self/fd/1"},
+                                   {"/dev/stderr", "/proc/self/fd/2"},
+                                   {"/dev/core", "/proc/kcore"}})
+      add(link);
+  }
+
+  // Nothing can be made in /etc afterwards, so its mount points come first.
+  void put_beneath_etc(const Fd& folder, const std::vector<View::Mount>& mounts, const std::vector<Fd>& sources) {
+    for (size_t i = 0; i < mounts.size(); ++i) {
+      if (is_within(mounts[i].path, "/etc")) mount_point(mounts[i].path, S_ISDIR(status_of(sources[i]).st_mode));
+    }
+    const Fd etc = mount_point("/etc", true);
+    try {
+      attach_mount(merge_folders(etc, folder), etc);
+    } catch (const SystemError&) {
+      // The kernel has no overlayfs, or does not take the cache's filesystem for a layer.
+      using enum std::filesystem::copy_options;
+      std::filesystem::copy(path_of_descriptor(folder) + '/', path_of_descriptor(etc) + '/',
+                            recursive | skip_existing | copy_symlinks);
+    }
   }
 
   void add(const View::File& file) {
@@ -229,11 +260,16 @@ void stage_view(const View& view, const Limits& limits, std::optional<uid_t> hos
     });
   }
 
+  // It is opened anew, since a layer must be of this namespace.
+  const Fd beneath_etc = view.beneath_etc ? open_file(view.beneath_etc->path, O_PATH | O_DIRECTORY) : Fd{};
+
   Stage stage{host_user};
+  if (view.has_devices) stage.add_devices(host_root);
   stage.add_scratch(view.scratch, limits);
   if (view.workspace_is_tmpfs) stage.add_workspace(limits);
   for (const View::File& file : view.files) stage.add(file);
   for (const View::Link& link : view.links) stage.add(link);
+  if (beneath_etc) stage.put_beneath_etc(beneath_etc, view.mounts, sources);
   for (size_t i = 0; i < sources.size(); ++i)
     naming(view.mounts[i], [&] {
       stage.add(view.mounts[i],

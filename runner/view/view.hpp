@@ -6,6 +6,7 @@
 #include <string>
 #include <vector>
 
+#include "base/claim.hpp"
 #include "deny/address.hpp"
 #include "runner/spec/result.hpp"
 #include "runner/spec/spec.hpp"
@@ -23,7 +24,6 @@ struct View {
     std::string content;
     mode_t mode = 0444;
     std::string_view built_in{};  // In place of the content, to spare a copy of a program.
-    bool is_packaged = false;     // It is a package's, and so is the same in every sandbox.
 
     std::string_view bytes() const { return built_in.empty() ? content : built_in; }
   };
@@ -44,8 +44,10 @@ struct View {
 
   std::vector<File> files;
   std::vector<Link> links;
-  std::vector<Mount> mounts;         // Parents before what lies within them.
-  std::vector<std::string> scratch;  // Writable folders that share one bounded tmpfs.
+  std::vector<Mount> mounts;                         // Parents before what lies within them.
+  std::vector<std::string> scratch;                  // Writable folders that share one bounded tmpfs.
+  std::shared_ptr<const ClaimedFolder> beneath_etc;  // What it holds shows wherever /etc has nothing else.
+  bool has_devices = false;  // The usual few in /dev, for a runtime that does not make its own.
   bool workspace_is_tmpfs = false;
   std::string workspace_path = sandbox_workspace;
   std::string workspace_alias;  // The workspace's host path, if the sandbox has it there too.

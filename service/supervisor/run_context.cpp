@@ -60,6 +60,7 @@ std::unique_ptr<Sandbox> RunContext::launch(RunSpec& spec) {
   if (settings.host.resources.profile == Profile::production && !settings.dispatches_past_the_gate &&
       takes_image(runtime_of(settings.host)))
     spec.required_hashes = passed_hashes(gate.judge(std::nullopt));
+  spec.sandbox.shared_copies = spec.sandbox.etc_cache = shared_copies;
   const Deadline began = Clock::now();
   std::unique_ptr<Sandbox> sandbox = require_backend(spec.sandbox.network).launcher().launch(spec);
   metrics.count_start(Clock::now() - began);

@@ -38,7 +38,7 @@ struct RunContext {
   Records records;
   Services services;
   Sessions sessions;
-  std::string shared_copies;  // As in SandboxSpec, for sessions.
+  std::string shared_copies;  // As in SandboxSpec, and also its etc_cache.
   Slots run_slots;
   // Uploads and downloads go at their callers' pace, so they have slots of their own, with a share for each
   // workspace.

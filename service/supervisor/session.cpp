@@ -33,7 +33,6 @@ SandboxSession::SandboxSession(RunContext& context, const StartSession& request,
   if (!job.workspace.empty()) workspace_ = context_.workspaces->use(job.workspace, spec_.sandbox.limits);
   spec_.sandbox.workspace = workspace_.path;
   spec_.sandbox.workspace_is_managed = true;
-  spec_.sandbox.shared_copies = context_.shared_copies;
   spec_.stops = std::move(stops);
   context_.notary.begin(spec_);
   sandbox_ = context_.launch(spec_);

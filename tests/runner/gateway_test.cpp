@@ -78,13 +78,19 @@ struct NoLauncher final : Launcher {
   std::unique_ptr<Sandbox> build(const RunSpec& spec) override { return std::make_unique<NoSandbox>(spec); }
 };
 
+std::unique_ptr<SandboxLink> connect_sandbox(Gateway& gateway) {
+  std::unique_ptr<SandboxLink> link = gateway.add_sandbox();
+  link->connect();
+  return link;
+}
+
 }  // namespace
 
 TEST_CASE("even a sandbox that could change its own network gets only TCP to its own proxy port") {
   const NamespaceVisit stay_on_the_host;
   Gateway gateway{3128};
-  const auto own = gateway.connect_sandbox();
-  const auto other = gateway.connect_sandbox();
+  const auto own = connect_sandbox(gateway);
+  const auto other = connect_sandbox(gateway);
   const Fd gateway_service = listen_in(gateway.space(), 8000);
   const Fd neighbour_service = listen_in(other->space(), 8000);
   const Address via = own->plan().gateway_address;
@@ -106,7 +112,7 @@ TEST_CASE("even a sandbox that could change its own network gets only TCP to its
   }
   SUBCASE("and the next sandbox brings a flushed ruleset back") {
     administer(gateway.space(), "nft flush ruleset");
-    const auto next = gateway.connect_sandbox();
+    const auto next = connect_sandbox(gateway);
     CHECK_FALSE(reaches(own->space(), {via, 8000}));
     CHECK(reaches(own->space(), own->proxy(), patience));
     CHECK(reaches(next->space(), next->proxy(), patience));
@@ -124,8 +130,8 @@ TEST_CASE("even a sandbox that could change its own network gets only TCP to its
 TEST_CASE("with transparent connections, whatever such a sandbox dials ends at its own sockets") {
   const NamespaceVisit stay_on_the_host;
   Gateway gateway{3128, true};
-  const auto own = gateway.connect_sandbox();
-  const auto other = gateway.connect_sandbox();
+  const auto own = connect_sandbox(gateway);
+  const auto other = connect_sandbox(gateway);
   std::optional<TransparentSockets> ours = own->take_transparent_sockets();
   const std::optional<TransparentSockets> theirs = other->take_transparent_sockets();
   REQUIRE(ours);
@@ -182,7 +188,7 @@ TEST_CASE("behind a transparent fence, a socket that is tied to the link sends n
 TEST_CASE("a sandbox cannot fill the table of neighbours that it shares with the host") {
   const NamespaceVisit stay_on_the_host;
   Gateway gateway{3128};
-  const auto link = gateway.connect_sandbox();
+  const auto link = connect_sandbox(gateway);
   const auto unanswered_neighbours = [&] {
     const NamespaceVisit visit{link->space()};
     const Fd socket{::socket(AF_INET, SOCK_DGRAM | SOCK_CLOEXEC, 0)};
@@ -235,11 +241,11 @@ TEST_CASE("behind the sidecar's fence, a forged IPv6 source draws no reply outsi
 TEST_CASE("an address is reused without meeting its last holder's listener") {
   const NamespaceVisit stay_on_the_host;
   Gateway gateway{3128, false, 1};
-  auto first = gateway.connect_sandbox();
+  auto first = connect_sandbox(gateway);
   const Fd old_listener = first->take_listener();
-  CHECK(error_of([&] { gateway.connect_sandbox(); }) == Has{"addresses are in use"});
+  CHECK(error_of([&] { connect_sandbox(gateway); }) == Has{"addresses are in use"});
   first.reset();
-  const auto second = gateway.connect_sandbox();
+  const auto second = connect_sandbox(gateway);
   CHECK(reaches(second->space(), second->proxy(), patience));
   CHECK_FALSE(wait_readable(old_listener.get(), Clock::now()));
 }

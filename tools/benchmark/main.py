@@ -23,22 +23,33 @@ from proxies import Figures
 PARTS = ["proxy", "list", "sandbox", "sessions", "project", "transparent", "inspection", "idle", "growth"]
 
 
-def medians(rounds: int, steps: list[Callable[[], Figures]]) -> Figures:
-    seen: dict[tuple[str, str], list[float]] = {}
-    for number in range(rounds):
-        print(f"round {number + 1} of {rounds}", file=sys.stderr)
-        for step in steps:
-            for cell, value in step().items():
-                seen.setdefault(cell, []).append(value)
-    return {cell: statistics.median(values) for cell, values in seen.items()}
+def take_rounds(count: int, steps: list[Callable[[], Figures]]) -> list[Figures]:
+    rounds = []
+    for number in range(count):
+        print(f"round {number + 1} of {count}", file=sys.stderr)
+        rounds.append({cell: value for step in steps for cell, value in step().items()})
+    return rounds
 
 
-def add_ratios(figures: Figures) -> Figures:
-    for row in dict.fromkeys(row for row, _ in figures):
-        peers = [figures[row, name] for name in ("Squid", "Traffic Server") if (row, name) in figures]
-        if peers and (row, "Postern") in figures:
-            ours = figures[row, "Postern"]
-            figures[row, "Times the better peer"] = ours / max(peers) if "CPU-second" in row else min(peers) / ours
+def median_of(rounds: list[Figures]) -> Figures:
+    return {cell: statistics.median(each[cell] for each in rounds) for cell in rounds[0]}
+
+
+def medians(count: int, steps: list[Callable[[], Figures]]) -> Figures:
+    return median_of(take_rounds(count, steps))
+
+
+def compare_proxies(rounds: list[Figures]) -> Figures:
+    """Postern against the better of each group, round by round. Above 1, Postern is the better."""
+    groups = {"Against the better peer": ["Squid", "Traffic Server"], "Against the relay": ["Relay"], "Against the other build": ["The other build"]}
+    figures: Figures = {}
+    for row in dict.fromkeys(row for row, _ in rounds[0]):
+        for title, names in groups.items():
+            if not all((row, name) in rounds[0] for name in ["Postern", *names]):
+                continue
+            power = 1 if "CPU-second" in row else -1
+            ratios = [min((each[row, "Postern"] / each[row, name]) ** power for name in names) for each in rounds]
+            figures |= {(row, title): statistics.median(ratios), (row, f"{title}, lowest"): min(ratios), (row, f"{title}, highest"): max(ratios)}
     return figures
 
 
@@ -73,7 +84,10 @@ def main() -> None:
             if given.beside:
                 proxies.CONTENDERS["The other build"] = partial(servers.postern, program=given.beside)
                 names.append("The other build")
-            print_table(add_ratios(medians(given.rounds, [partial(proxies.measure_proxy, given.work, name, given.seconds) for name in names])))
+            rounds = take_rounds(given.rounds, [partial(proxies.measure_proxy, given.work, name, given.seconds) for name in names])
+            print_table(median_of(rounds))
+            if ratios := compare_proxies(rounds):
+                print_table(ratios)
         if "list" in parts:
             print_table(medians(given.rounds, [partial(proxies.measure_list, given.work, count, given.seconds) for count in (10, 1_000_000)]))
         if "sandbox" in parts:

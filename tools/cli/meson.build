@@ -8,8 +8,14 @@ subdir('run')
 subdir('mcp')
 subdir('commands')
 
+# Without the flags for its shared library, toml++ is all in its headers.
+toml = dependency('tomlplusplus')
+if is_static
+  toml = toml.partial_dependency(includes: true)
+endif
+
 cli = declare_dependency(
   link_with: static_library('cli', cli_sources, override_options: light_optimization,
     cpp_args: version_define, cpp_pch: '../precompiled/standard.h',
-    dependencies: [selftest, json, re2, dependency('CLI11'), dependency('tomlplusplus')]),
+    dependencies: [selftest, json, re2, dependency('CLI11'), toml]),
   dependencies: selftest)

@@ -20,14 +20,12 @@ namespace {
 // no --unshare-net, since bubblewrap is started within the run's network namespace.
 std::vector<std::string> command_line(const std::string& program) {
   const std::string user = std::to_string(init::workload_user);
-  const std::string root = staged_root;
   // clang-format off
   return {program,
           "--unshare-user", "--unshare-pid", "--unshare-ipc", "--unshare-uts", "--unshare-cgroup", "--disable-userns",
           "--uid", user, "--gid", user, "--hostname", "sandbox", "--cap-drop", "ALL",
-          "--bind", root, "/",
+          "--dev-bind", staged_root, "/",  // The stage forbids devices on every mount but those of /dev.
           "--proc", "/proc",
-          "--dev", "/dev", "--bind", root + "/dev/shm", "/dev/shm", "--remount-ro", "/dev",
           "--chdir", sandbox_workspace,
           "--add-seccomp-fd", std::to_string(init::channel_fd + 1),
           "--add-seccomp-fd", std::to_string(init::channel_fd + 2),
@@ -76,8 +74,11 @@ std::unique_ptr<InitSandbox> BwrapRuntime::prepare(const SandboxSpec& spec) {
   }
   SandboxResources resources = allocator_.provide(spec);
   View view = plan_view(spec, resources.workspace, resources.network->evidence());
+  view.has_devices = true;
   Runtime runtime = start_bubblewrap(program_, resources, view, spec.limits);
-  Evidence evidence = evidence_of("bwrap");  // While bubblewrap is busy.
+  // These are done while bubblewrap is busy. No workload starts before the link has been observed.
+  resources.network->connect();
+  Evidence evidence = evidence_of("bwrap");
   evidence.hashes["bubblewrap"] = hash;
   try {
     return std::make_unique<InitSandbox>(spec, std::move(resources), std::move(view), std::move(runtime),

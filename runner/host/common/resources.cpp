@@ -61,7 +61,7 @@ SandboxResources ResourceAllocator::provide(const SandboxSpec& spec) {
     lacking.push_back("no_swap_limit: " + resources.cgroup->swap_problem());
   provide_disk(spec, resources);
   refuse_degraded_in(settings_.profile, lacking, "; `postern doctor` gives the fix");
-  resources.network = network_.connect(spec);
+  resources.network = network_.add_sandbox(spec);
   return resources;
 }
 

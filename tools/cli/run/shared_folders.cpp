@@ -56,6 +56,7 @@ void SharedFolders::prepare_launch() {
   if (!options_.attest_key_file.empty()) hide_own_file(sandbox, options_.attest_key_file);
   hidden_in_git_.emplace(sandbox);
   if (const auto& attestation = options_.spec.attestation) attestation->note_sandbox(sandbox);
+  if (!takes_image(runtime_of(options_.host))) sandbox.etc_cache = cache_folder();
   hide_own_folders(sandbox);
   if (review_) review_->note_start_of_run(sandbox);
   launched_ = std::chrono::system_clock::now();
