@@ -13,27 +13,46 @@ using Kind = RequestPattern::Kind;
 
 constexpr size_t max_suggested_bytes = 400;  // Of a path, and again of refs.
 
-// A request of git's smart HTTP protocol.
+// A request of git's HTTP protocols (gitprotocol-http(5)).
 struct GitRequest {
-  Kind kind;
   Segments repository;  // Without ".git".
-  bool has_commands;    // If not, it only asks which refs there are.
+  bool has_commands;    // If not, it only reads refs or objects.
 };
 
-// An allow takes only what git itself sends. An exception takes whatever a server might serve as such.
-std::optional<GitRequest> as_git_request(std::string_view method, Segments path, const std::string& query,
-                                         bool is_exact) {
-  const bool is_discovery = path.size() >= 2 && path.back() == "refs" && path[path.size() - 2] == "info";
-  const std::string service = is_discovery ? lower(percent_decoded(query)) : path.empty() ? "" : path.back();
-  if (!is_discovery && service != "git-upload-pack" && service != "git-receive-pack") return std::nullopt;
-  const bool is_push = service.find("receive-pack") != std::string::npos;
-  const std::string_view gits_query = is_push ? "service=git-receive-pack" : "service=git-upload-pack";
-  if (is_exact && (method != (is_discovery ? "GET" : "POST") || query != (is_discovery ? gits_query : "")))
-    return std::nullopt;
-  path.resize(path.size() - (is_discovery ? 2 : 1));
+// Whether `path` ends in a file that the dumb protocol fetches from a repository's "objects".
+bool is_object_file(const Segments& path) {
+  if (path.size() < 3 || path[path.size() - 3] != "objects") return false;
+  const std::string& folder = path[path.size() - 2];
+  const std::string& name = path.back();
+  if (folder == "info") return name == "packs" || name.ends_with("alternates");
+  if (folder == "pack") return name.ends_with(".pack") || name.ends_with(".idx");
+  const std::string id = folder + name;
+  return (id.size() == 40 || id.size() == 64) && id.find_first_not_of("0123456789abcdef") == std::string::npos;
+}
+
+// An allow takes only what git itself sends in the smart protocol. An exception takes whatever a server might serve
+// as such.
+std::optional<GitRequest> as_git_request(Kind kind, std::string_view method, Segments path,
+                                         const std::string& query, bool is_exact) {
+  const std::string service = kind == Kind::git_push ? "git-receive-pack" : "git-upload-pack";
+  const bool is_any_fetch = !is_exact && kind == Kind::git_fetch;
+  size_t own_segments = 0;
+  if (path.size() >= 2 && path.back() == "refs" && path[path.size() - 2] == "info") {
+    const bool is_gits = method == "GET" && query == "service=" + service;
+    const bool may_be_served = is_any_fetch
+                                   ? query != "service=git-receive-pack"
+                                   : lower(percent_decoded(query)).find("receive-pack") != std::string::npos;
+    if (is_exact ? is_gits : may_be_served) own_segments = 2;
+  } else if (!path.empty() && (path.back() == service || (is_any_fetch && path.back() == "git-upload-archive"))) {
+    if (!is_exact || (method == "POST" && query.empty())) own_segments = 1;
+  } else if (is_any_fetch && is_object_file(path)) {
+    own_segments = 3;
+  }
+  if (own_segments == 0) return std::nullopt;
+  path.resize(path.size() - own_segments);
   if (!is_exact && !path.empty() && path.back() == ".git") path.pop_back();
   if (!path.empty() && path.back().ends_with(".git")) path.back().resize(path.back().size() - 4);
-  return GitRequest{is_push ? Kind::git_push : Kind::git_fetch, std::move(path), !is_discovery};
+  return GitRequest{std::move(path), own_segments == 1};
 }
 
 // One method of a request with one reading of its path, as either allows or exceptions see it.
@@ -45,11 +64,12 @@ class Reading {
   // Its refs play no part here.
   bool matches(const RequestPattern& pattern) {
     if (pattern.kind == Kind::methods) return has_method(pattern) && has_path(pattern, path());
-    if (!git_) git_ = as_git_request(method_, path(), request_.query, is_exact_);
-    return git_ && git_->kind == pattern.kind && has_path(pattern, git_->repository);
+    std::optional<GitRequest>& git = pattern.kind == Kind::git_push ? push_ : fetch_;
+    if (!git) git = as_git_request(pattern.kind, method_, path(), request_.query, is_exact_);
+    return git && has_path(pattern, git->repository);
   }
 
-  bool has_commands() const { return git_ && git_->has_commands; }
+  bool has_commands() const { return push_ && push_->has_commands; }
 
  private:
   const Segments& path() {
@@ -74,7 +94,8 @@ class Reading {
   const Segments& path_;
   bool is_exact_;
   std::optional<Segments> folded_;
-  std::optional<GitRequest> git_;
+  std::optional<GitRequest> fetch_;
+  std::optional<GitRequest> push_;
 };
 
 RequestVerdict by_rule(Reason reason, const RequestRule& rule, std::string ref = {}) {
@@ -189,14 +210,14 @@ std::string rule_for(const Target& target, const RequestSummary& request, const 
   // After an address without a port, a path could be taken for the length of a range.
   const std::string host = target.host.address() ? target.text() : rule_for(target, default_ports);
   std::string path = suggested_path(request.path);
-  const std::optional<GitRequest> git =
-      path.empty() ? std::nullopt
-                   : as_git_request(request.methods[0], PathReadings::of_request(request.path).with_habits(0),
-                                    request.query, true);
-  if (git && !git->repository.empty() && !path.ends_with('*') && (git->kind == Kind::git_fetch || request.refs)) {
+  for (const Kind kind : {Kind::git_fetch, Kind::git_push}) {
+    if (path.empty() || path.ends_with('*') || (kind == Kind::git_push && !request.refs)) break;
+    const std::optional<GitRequest> git = as_git_request(
+        kind, request.methods[0], PathReadings::of_request(request.path).with_habits(0), request.query, true);
+    if (!git || git->repository.empty()) continue;
     for (int left = git->has_commands ? 1 : 2; left > 0; --left) path.resize(path.rfind('/'));
     if (path.ends_with(".git")) path.resize(path.size() - 4);
-    if (git->kind == Kind::git_fetch) return "git-fetch " + host + path;
+    if (kind == Kind::git_fetch) return "git-fetch " + host + path;
     return "git-push " + host + path + suggested_refs(ref.empty() ? *request.refs : std::vector{ref});
   }
   const bool are_known = std::ranges::all_of(request.methods, is_known_method);

@@ -93,6 +93,19 @@ TEST_CASE("each ref of a push must be allowed by some rule, and barred by none")
   CHECK(reason_for("a.test\n!git-push a.test/app", "PUT https://a.test/App.git/GIT-receive-pack/?a") == "excepted");
 }
 
+TEST_CASE(
+    "an exception for fetches covers each way in which git's server hands out objects, and an allow does not") {
+  const std::string id(64, 'a');
+  for (const std::string& path : {"/git-upload-archive"s, "/objects/info/packs"s, "/objects/aa/" + id.substr(2),
+                                  "/objects/pack/pack-" + id + ".pack"}) {
+    CHECK(reason_for("a.test\n!git-fetch a.test/app", "GET https://a.test/app.git" + path) == "excepted");
+    CHECK(reason_for("a.test\n!git-push a.test/app", "GET https://a.test/app.git" + path) == "listed");
+    CHECK(reason_for("git-fetch a.test/app", "GET https://a.test/app.git" + path) == "request_not_listed");
+  }
+  for (const char* path : {"/v1/objects/12/34", "/v1/objects/pack/a", "/v1/objects/info/a"})
+    CHECK(reason_for("a.test\n!git-fetch a.test", "GET https://a.test"s + path) == "listed");
+}
+
 TEST_CASE("a mistake in such a rule is named") {
   for (const auto& [rule, words] :
        std::vector<std::pair<std::string, std::string>>{{"GTE a.test", "does not begin with methods"},
