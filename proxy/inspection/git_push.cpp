@@ -55,7 +55,7 @@ void PushReader::read_packets() {
     const std::string_view rest = std::string_view{plain_}.substr(used_);
     const size_t size = parse_number<size_t>(rest.substr(0, length_digits), 16).value_or(1);
     if (size == 0) {
-      state_ = certificate_ ? State::malformed : State::complete;
+      state_ = is_within_certificate_ ? State::malformed : State::complete;
     } else if (size <= length_digits || used_ + size > max_bytes) {
       state_ = State::malformed;
     } else if (size > rest.size()) {
@@ -68,10 +68,10 @@ void PushReader::read_packets() {
 }
 
 bool PushReader::take_packet(std::string_view packet) {
-  if (certificate_) {
-    if (packet == "push-cert-end\n") return take_certificate();
-    certificate_->append(packet);
-    return packet.find('\0') == npos;
+  if (is_within_certificate_) {
+    is_within_certificate_ = packet != "push-cert-end\n";
+    // Git joins the packets, even those of several certificates, so none may end within a line.
+    return packet.ends_with('\n') && packet.find('\0') == npos && take_signed_lines(packet);
   }
   if (packet.ends_with('\n')) packet.remove_suffix(1);
   if (packet.starts_with("shallow ")) return is_object_id(packet.substr(packet.find(' ') + 1));
@@ -80,8 +80,8 @@ bool PushReader::take_packet(std::string_view packet) {
     wants_report_ |= capability.starts_with("report-status");
     wants_side_band_ |= capability == "side-band-64k";
   }
-  if (line == "push-cert") certificate_.emplace();
-  return certificate_ || take_command(line);
+  is_within_certificate_ = line == "push-cert";
+  return is_within_certificate_ || take_command(line);
 }
 
 bool PushReader::take_command(std::string_view line) {
@@ -91,9 +91,9 @@ bool PushReader::take_command(std::string_view line) {
   return is_object_id(before) && is_object_id(after) && line.size() <= max_ref_bytes && is_sound_ref(line);
 }
 
-// Servers differ in where they take its commands to begin and end, so each line that starts like one counts.
-bool PushReader::take_certificate() {
-  const std::string text = *std::exchange(certificate_, std::nullopt);
+// Servers differ in where they take a certificate's commands to begin and end, so each line that starts like one
+// counts.
+bool PushReader::take_signed_lines(std::string_view text) {
   return std::ranges::all_of(split(text, "\n"), [&](std::string_view line) {
     const size_t space = line.find(' ');
     return space == npos || !is_object_id(line.substr(0, space)) || take_command(line);

@@ -33,14 +33,14 @@ class PushReader {
   void read_packets();
   bool take_packet(std::string_view packet);
   bool take_command(std::string_view line);
-  bool take_certificate();
+  bool take_signed_lines(std::string_view text);
 
   State state_ = State::incomplete;
   std::optional<Inflater> inflater_;
   size_t bytes_added_ = 0;
   std::string plain_;
   size_t used_ = 0;
-  std::optional<std::string> certificate_;  // While that of a signed push is being read.
+  bool is_within_certificate_ = false;  // Of a signed push.
   std::vector<std::string> refs_;
   bool wants_report_ = false;
   bool wants_side_band_ = false;

@@ -82,6 +82,46 @@ class Git(Case):
             push(coding, body)
             self.assertEqual(origins.seen[-1].body, body)
 
+    def test_no_command_hides_between_two_certificates(self):
+        proxy = self.proxy(f"git-push {HOST}/acme/app refs/heads/agent/*")
+        main = subprocess.check_output(["git", "-C", GIT / "acme/app.git", "rev-parse", "main"], text=True).strip()
+        empty_pack = subprocess.check_output(["git", "-C", GIT / "acme/app.git", "pack-objects", "-q", "--stdout"], input=b"")
+
+        def push(*certificates):
+            body = packets(*(line for each in certificates for line in ("push-cert\0", *each, "push-cert-end\n"))) + empty_pack
+            return proxy.client().ask("POST /acme/app.git/git-receive-pack", "Content-Type: application/x-git-receive-pack-request\r\n", body)
+
+        head, rest = ["certificate version 0.1\n", "\n"], f"{ZERO[20:]} {main} refs/heads/"
+        said = [push([*head, ZERO[:20]], [rest + "hidden\n"]), push([*head, ZERO[:20] + rest + "agent/signed\n"])]
+        self.assertEqual(refs_of("acme/app.git"), ["refs/heads/agent/signed", "refs/heads/main"])
+        self.assertEqual(said, ["403 request_not_listed", "200"])
+
+    def test_pushes_that_are_signed_shallow_have_options_or_use_sha_256(self):
+        subprocess.run(f"""git init -qb main --object-format=sha256 seed; git -C seed commit -qm first --allow-empty
+            rm -r {GIT}/acme/other.git; git clone -q --bare seed {GIT}/acme/other.git; rm -rf seed
+            for each in {GIT}/acme/*; do git -C $each config receive.advertisePushOptions true; git -C $each config receive.certNonceSeed x; done
+            """, shell=True, check=True, cwd=self.folder)
+        (self.folder / "sign").write_text("#!/bin/sh\ncat >/dev/null; printf '\\n[GNUPG:] SIG_CREATED \\n' >&2\n"
+                                          "printf -- '-----BEGIN PGP SIGNATURE-----\\n\\nAAAA\\n-----END PGP SIGNATURE-----\\n'")
+        (self.folder / "sign").chmod(0o755)
+        ran = self.sandboxed(allow(f"git-fetch {HOST}/acme/*", f"git-push {HOST}/acme/* refs/heads/agent/*"), self.prelude + f"""
+            for each in app other; do git clone -q --depth 1 {URL}/acme/$each.git; git -C $each commit -qm second --allow-empty
+              push() {{ git -C $each -c gpg.program=$PWD/sign push -q --atomic --signed -o ci.skip origin HEAD:refs/heads/$1; }}
+              push agent/a; push main 2>&1 | grep -c 'remote rejected.*request_not_listed'; done""")
+        self.assertEqual(ran.stdout, "1\n1\n")
+        self.assertEqual([refs_of(f"acme/{each}.git") for each in ("app", "other")], [["refs/heads/agent/a", "refs/heads/main"]] * 2)
+        self.assertRegex(origins.seen[-2].body, rb"(?s)^0...shallow [0-9a-f]{64}.*push-cert\0.*push-option ci.skip")
+
+    def test_an_exception_also_covers_the_dumb_protocol(self):
+        subprocess.run(f"for each in {GIT}/acme/*; do git -C $each repack -q; done", shell=True, check=True)
+        client = self.proxy(HOST, f"!git-fetch {HOST}/acme/app").client()
+        for name, said in (("app", "403 excepted"), ("other", "200")):
+            folder = GIT / f"acme/{name}.git"
+            paths = [str(each.relative_to(folder)) for each in folder.glob("objects/*/*") if each.suffix in ("", ".pack", ".idx")]
+            self.assertGreater(len(paths), 4)
+            for path in (*paths, "info/refs", "info/refs?service=git-upload-pack&receive-pack"):
+                self.assertEqual(client.ask(f"GET /acme/{name}.git/{path}"), said, path)
+
     def test_a_token_that_git_never_sees(self):
         token = "ghp_" + "R3al" * 9
         self.sandboxed(allow(f"git-fetch {HOST}/private/app", f"git-push {HOST}/private/app") + ["--credential", f"TOKEN@{HOST}"], self.prelude + f"""
