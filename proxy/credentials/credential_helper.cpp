@@ -55,8 +55,11 @@ bool replace_all(std::string& text, const Secret& secret) {
 void put_in(MessageFields& fields, const Secret& secret) {
   for (MessageField& field : fields) {
     std::optional<std::string> login = basic_credentials(field.value);
-    if (!replace_all(field.value, secret) && login && replace_all(*login, secret))
-      field.value = "Basic " + to_base64(*login);
+    if (replace_all(field.value, secret)) {
+      field.is_sensitive = true;
+    } else if (login && replace_all(*login, secret)) {
+      field = {field.name, "Basic " + to_base64(*login), true};
+    }
   }
 }
 
@@ -94,8 +97,12 @@ class Passage {
  private:
   // Nothing here relies on the proxy: the certificate has proved the target, and the request must name that too.
   bool prepare(MessageHead& request) const {
-    if (std::holds_alternative<Objection>(summarize(request, order_.target))) return false;
+    const auto summary = summarize(request, order_.target);
+    if (std::holds_alternative<Objection>(summary)) return false;
     ScrubbedOrigin::ask_for_plain_response(request);
+    // A TRACE asks for its own fields back (RFC 9110, section 9.3.8).
+    const auto is_trace = [](const std::string& method) { return equal_ignoring_case(method, "TRACE"); };
+    if (std::ranges::any_of(std::get<RequestSummary>(summary).methods, is_trace)) return true;
     for (size_t i = 0; i < secrets_.all.size() && order_.protocol.is_tls; ++i) {
       if (secrets_.hosts[i]->match(order_.target).allowed()) put_in(request.fields, secrets_.all[i]);
     }
@@ -115,7 +122,7 @@ class Passage {
       return true;
     };
     const ExchangeEnd end = co_await relay_exchange(proxy, origin, first, std::move(note_switch));
-    if (end.fault == Part::Fault::unprocessed) proxy->decline();
+    if (is_declined(end.fault)) proxy->decline(end.fault);
     if (end.fault == Part::Fault::none || end.status != 0 || !end.has_answered || end.side == Side::client)
       co_return;
     Part reply = Part::of(explain(Reason::bad_response, self->order_.target, end.problem));

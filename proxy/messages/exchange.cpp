@@ -73,7 +73,7 @@ Awaitable<ExchangeEnd> relay_exchange(std::shared_ptr<MessageStream> client, std
   ExchangeEnd end;
   for (bool is_done = false; !is_done;) {
     Part part = co_await origin->read();
-    end.has_answered |= part.fault != Fault::closed && part.fault != Fault::unprocessed;
+    end.has_answered |= part.fault != Fault::closed && !is_declined(part.fault);
     if (part.has_failed() || !filter(Flow::down, part)) {
       end.fault = part.has_failed() ? part.fault : Fault::closed;
       end.problem = part.problem;

@@ -196,13 +196,14 @@ Awaitable<bool> Http1ClientStream::write(const Part& part) {
                " HTTP/1.1\r\nHost: ", head.hosts.at(0), "\r\n");
     if (parent_ && !parent_->authorization.empty())
       append_all(out, "Proxy-Authorization: ", parent_->authorization, "\r\n");
-    if (head.accepts_trailers && !head.is_websocket) out += "TE: trailers\r\n";
 
     Framing framing = framing_of(part);
     const bool expects_body = head.method == "POST" || head.method == "PUT" || head.method == "PATCH";
     if (!expects_body && !head.length && !framing.has_body()) framing = {};
     // A server that ignores such a body would take it for the next request, which nobody has judged.
     if (!expects_body && framing.has_body()) close_afterwards();
+    // TE must be named in Connection (RFC 9110, section 10.1.4), and some servers see "close" only if it is alone.
+    if (head.accepts_trailers && !head.is_websocket && keeps_alive()) out += "TE: trailers\r\nConnection: TE\r\n";
     begin_writing(out, head, framing);
   }
   return write_body(std::move(out), part);

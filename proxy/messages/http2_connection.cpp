@@ -19,7 +19,7 @@ constexpr size_t max_unsent_frames = 10'000;  // A peer that provokes more, and 
 constexpr size_t bytes_per_write = 65536;
 constexpr size_t field_overhead = 32;  // RFC 9113, section 6.5.2.
 
-void add_field(MessageHead& head, std::string_view name, std::string_view value) {
+void add_field(MessageHead& head, std::string_view name, std::string_view value, bool is_sensitive) {
   if (name == ":method") head.method = value;
   if (name == ":path") head.target = value;
   if (name == ":status") head.status = parse_number<int>(value).value_or(0);
@@ -29,7 +29,9 @@ void add_field(MessageHead& head, std::string_view name, std::string_view value)
   if (name.starts_with(':') || is_hop_by_hop(name)) return;
   const auto cookie =
       name == "cookie" ? std::ranges::find(head.fields, name, &MessageField::name) : head.fields.end();
-  if (cookie == head.fields.end()) return head.fields.push_back({std::string(name), std::string(value)});
+  if (cookie == head.fields.end())
+    return head.fields.push_back({std::string(name), std::string(value), is_sensitive});
+  cookie->is_sensitive |= is_sensitive;
   cookie->value.append("; ").append(value);  // RFC 9113, section 8.2.3.
 }
 
@@ -64,7 +66,7 @@ struct Http2Connection::Callbacks {
   }
 
   static int take_field(nghttp2_session* session, const nghttp2_frame* frame, const uint8_t* name, size_t name_size,
-                        const uint8_t* value, size_t value_size, uint8_t /*flags*/, void* connection) {
+                        const uint8_t* value, size_t value_size, uint8_t flags, void* connection) {
     return on_stream(connection, frame->hd.stream_id, [&](Http2Connection& self, const State& state) -> int {
       state->arriving_bytes += name_size + value_size + field_overhead;
       if (state->arriving_bytes > self.settings_.max_head_bytes || state->incoming.size() > max_interim_responses) {
@@ -72,8 +74,9 @@ struct Http2Connection::Callbacks {
         nghttp2_submit_rst_stream(session, NGHTTP2_FLAG_NONE, state->id, NGHTTP2_ENHANCE_YOUR_CALM);
         return NGHTTP2_ERR_TEMPORAL_CALLBACK_FAILURE;
       }
+      // The next hop may refuse a value that has a space at either end (RFC 9113, section 8.2.1).
       add_field(state->arriving, {reinterpret_cast<const char*>(name), name_size},
-                {reinterpret_cast<const char*>(value), value_size});
+                trim({reinterpret_cast<const char*>(value), value_size}), (flags & NGHTTP2_NV_FLAG_NO_INDEX) != 0);
       return 0;
     });
   }
@@ -91,6 +94,8 @@ struct Http2Connection::Callbacks {
   }
 
   static int take_frame(nghttp2_session* /*same*/, const nghttp2_frame* frame, void* connection) {
+    if (frame->hd.type == NGHTTP2_GOAWAY && frame->goaway.error_code == NGHTTP2_HTTP_1_1_REQUIRED)
+      static_cast<Http2Connection*>(connection)->peer_needs_http1_ = true;
     if (frame->hd.type != NGHTTP2_HEADERS && frame->hd.type != NGHTTP2_DATA) return 0;
     return on_stream(connection, frame->hd.stream_id, [&](Http2Connection& self, const State& state) {
       if (frame->hd.type == NGHTTP2_HEADERS) end_fields(self, state);
@@ -137,14 +142,18 @@ struct Http2Connection::Callbacks {
     return 0;
   }
 
+  // nghttp2 also gives REFUSED_STREAM for each stream that a GOAWAY has left out.
+  static Fault fault_of(const Http2Connection& self, uint32_t code) {
+    if (code == NGHTTP2_PROTOCOL_ERROR) return Fault::malformed;
+    if (self.accept_ || (code != NGHTTP2_REFUSED_STREAM && code != NGHTTP2_HTTP_1_1_REQUIRED)) return Fault::closed;
+    return code == NGHTTP2_HTTP_1_1_REQUIRED || self.peer_needs_http1_ ? Fault::needs_http1 : Fault::unprocessed;
+  }
+
   static int close_stream(nghttp2_session* /*same*/, int32_t id, uint32_t code, void* connection) {
     return on_stream(connection, id, [&](Http2Connection& self, const State& state) {
       self.states_.erase(id);
       if (self.accept_ && !state->has_final_head) self.new_requests_.push_back(state);  // So that it is recorded.
-      const bool is_refused = code == NGHTTP2_REFUSED_STREAM && !self.accept_;
-      state->close(is_refused                       ? Fault::unprocessed
-                   : code == NGHTTP2_PROTOCOL_ERROR ? Fault::malformed
-                                                    : Fault::closed);
+      state->close(fault_of(self, code));
       return 0;
     });
   }
@@ -219,7 +228,7 @@ void Http2Connection::hand_out_requests() {
     const auto stream = std::make_shared<Http2Stream>(shared_from_this(), state);
     if (state->is_closed) state->incoming.clear();
     if (streams_in_use_ <= 2 * max_streams) accept_(stream);
-    if (stream.use_count() == 1) stream->decline();
+    if (stream.use_count() == 1) stream->decline(Fault::unprocessed);
   }
 }
 

@@ -70,6 +70,7 @@ class Http2Connection : public std::enable_shared_from_this<Http2Connection> {
   Condition has_output_;
   bool is_sending_ = false;
   bool has_ended_ = false;
+  bool peer_needs_http1_ = false;  // Its GOAWAY has said so.
 };
 
 }  // namespace postern

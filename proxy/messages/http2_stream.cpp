@@ -10,15 +10,22 @@ namespace {
 using Fault = Part::Fault;
 
 // nghttp2 copies the texts, and puts the names in lower case.
-void add_pair(std::vector<nghttp2_nv>& pairs, std::string_view name, std::string_view value) {
+void add_pair(std::vector<nghttp2_nv>& pairs, std::string_view name, std::string_view value,
+              uint8_t flags = NGHTTP2_NV_FLAG_NONE) {
   const auto bytes = [](std::string_view text) {
     return reinterpret_cast<uint8_t*>(const_cast<char*>(text.data()));
   };
-  pairs.push_back({bytes(name), bytes(value), name.size(), value.size(), NGHTTP2_NV_FLAG_NONE});
+  pairs.push_back({bytes(name), bytes(value), name.size(), value.size(), flags});
 }
 
 void add_pairs(std::vector<nghttp2_nv>& pairs, const MessageFields& fields) {
-  for (const MessageField& field : fields) add_pair(pairs, field.name, field.value);
+  for (const MessageField& field : fields)
+    add_pair(pairs, field.name, field.value, field.is_sensitive ? NGHTTP2_NV_FLAG_NO_INDEX : NGHTTP2_NV_FLAG_NONE);
+}
+
+nghttp2_error_code error_code_for(Fault fault) {
+  if (fault == Fault::needs_http1) return NGHTTP2_HTTP_1_1_REQUIRED;
+  return fault == Fault::unprocessed ? NGHTTP2_REFUSED_STREAM : NGHTTP2_INTERNAL_ERROR;
 }
 
 ssize_t provide_body(nghttp2_session* session, int32_t id, uint8_t* into, size_t room, uint32_t* flags,
@@ -69,9 +76,8 @@ Http2Stream::~Http2Stream() {
     for (const Part& part : state.incoming)
       nghttp2_session_consume_stream(connection_->session_, state.id, part.content.size());
   } else {
-    const auto failure = is_declined_ ? NGHTTP2_REFUSED_STREAM : NGHTTP2_INTERNAL_ERROR;
     nghttp2_submit_rst_stream(connection_->session_, NGHTTP2_FLAG_NONE, state.id,
-                              is_server ? failure : NGHTTP2_CANCEL);
+                              is_server ? error_code_for(declined_for_) : NGHTTP2_CANCEL);
   }
   state.incoming.clear();
   connection_->flush();

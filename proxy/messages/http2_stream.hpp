@@ -43,7 +43,7 @@ class Http2Stream final : public MessageStream {
   void interrupt() override;
   void resume() override { is_interrupted_ = false; }
   void on_cancel(std::function<void()> action) override { state_->on_cancel = std::move(action); }
-  void decline() override { is_declined_ = true; }
+  void decline(Part::Fault why) override { declined_for_ = why; }
 
  private:
   bool submit_head(const Part& part, bool has_body);
@@ -55,7 +55,7 @@ class Http2Stream final : public MessageStream {
   uint64_t bytes_read_ = 0;
   bool wants_only_head_ = false;
   bool is_interrupted_ = false;
-  bool is_declined_ = false;
+  Part::Fault declined_for_ = Part::Fault::none;
 };
 
 }  // namespace postern

@@ -14,6 +14,7 @@ namespace postern {
 struct MessageField {
   std::string name;
   std::string value;
+  bool is_sensitive = false;  // HTTP/2 must keep it out of its table of fields, where its presence could be probed.
 };
 using MessageFields = std::vector<MessageField>;
 
@@ -41,6 +42,7 @@ struct Part {
     none,
     closed,
     unprocessed,  // The server says that it has not acted on the request.
+    needs_http1,  // The same, and that the request must come over HTTP/1.1.
     malformed,
     too_large,
   };
@@ -78,9 +80,14 @@ class MessageStream {
 
   // Calls `action`, which must not wait, if the peer cancels the exchange. HTTP/1 has no way to.
   virtual void on_cancel(std::function<void()> /*action*/) {}
-  // Tells a client that its request was not acted on, where the protocol can.
-  virtual void decline() {}
+  // Tells a client that its request was not acted on, where the protocol can. See is_declined.
+  virtual void decline(Part::Fault /*why*/) {}
 };
+
+// Whether a request that has failed so may be sent again, whatever its method.
+inline bool is_declined(Part::Fault fault) {
+  return fault == Part::Fault::unprocessed || fault == Part::Fault::needs_http1;
+}
 
 // Whether a field describes one connection or a message's framing, and so is never passed on as it came.
 bool is_hop_by_hop(std::string_view name);

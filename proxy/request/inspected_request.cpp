@@ -15,6 +15,7 @@ namespace {
 using Fault = Part::Fault;
 
 constexpr size_t max_tries = 3;
+constexpr size_t max_kept_body_bytes = 65536;
 
 // One request on its way.
 struct Passing {
@@ -25,6 +26,7 @@ struct Passing {
   std::unique_ptr<PushReader> push{};
   std::string refused_ref{};
   bool has_credentials = false;
+  bool keeps_body = true;  // In `first`, as it is sent on.
 };
 
 Ending ending_of(Fault fault, Side side, std::string_view problem) {
@@ -80,17 +82,30 @@ Ending check_keys(Passing& passing, const Target& target) {
   return foreign.empty() ? Ending{} : Ending{Reason::foreign_credential, "in " + foreign};
 }
 
+// Only a request that is all at hand can be sent again.
+void keep_for_next_try(Passing& passing, const Part& part) {
+  Part& first = passing.first;
+  passing.keeps_body &= !first.is_last && first.content.size() + part.content.size() <= max_kept_body_bytes;
+  if (!passing.keeps_body) return;
+  first.content += part.content;
+  first.trailers = part.trailers;
+  first.is_last = part.is_last;
+}
+
 // A request whose origin has closed an idle connection just then can go again, if that does no harm.
 bool may_try_again(const ExchangeEnd& end, const Part& first, bool was_reused) {
   const bool was_stale = was_reused && end.fault == Fault::closed && is_idempotent(first.head->method);
-  return first.is_last && !end.has_answered && (was_stale || end.fault == Fault::unprocessed);
+  return first.is_last && !end.has_answered && (was_stale || is_declined(end.fault));
 }
 
 Awaitable<Ending> pass_on(Passing& passing, const Admitted& admitted) {
   Session& session = passing.session;
   Origins& origins = *passing.connection.origins;
-  const PartFilter filter = [&session, has_credentials = passing.has_credentials](Flow flow, Part& part) {
-    if (flow == Flow::up) drop_judged_trailers(part, has_credentials);
+  const PartFilter filter = [&session, &passing](Flow flow, Part& part) {
+    if (flow == Flow::up) {
+      drop_judged_trailers(part, passing.has_credentials);
+      keep_for_next_try(passing, part);
+    }
     if (part.head) part.head->remove("alt-svc");  // It would send the client to try HTTP/3, or another port.
     if (part.head && (part.head->status >= 200 || part.head->is_websocket))
       session.record().status = part.head->status;
@@ -105,6 +120,7 @@ Awaitable<Ending> pass_on(Passing& passing, const Admitted& admitted) {
     session.inspected().origin = opened.stream;
     const ExchangeEnd end = co_await relay_exchange(passing.client, opened.stream, passing.first, filter);
     session.record().status = end.status;
+    if (end.fault == Fault::needs_http1) origins.keep_to_http1();
     if (session.stopped() || tries == max_tries || !may_try_again(end, passing.first, opened.is_reused))
       co_return ending_of(end.fault, end.side, end.problem);
   }

@@ -7,11 +7,6 @@
 namespace postern {
 namespace {
 
-// NTLM and Negotiate log a connection in, which HTTP/2 does not allow.
-bool needs_http1(const MessageHead& request) {
-  return request.is_websocket || authenticates_connection(request.find("authorization").value_or(""));
-}
-
 // A connection that takes no further requests lasts for as long as its streams do.
 std::shared_ptr<MessageStream> keeping(std::shared_ptr<MessageStream> stream, std::shared_ptr<void> connection) {
   const auto both = std::make_shared<std::pair<std::shared_ptr<void>, std::shared_ptr<MessageStream>>>(
@@ -33,6 +28,12 @@ StreamSettings stream_settings_for(Session& session) {
 }
 
 }  // namespace
+
+// NTLM and Negotiate log a connection in, which HTTP/2 does not allow.
+bool Origins::needs_http1(const MessageHead& request) const {
+  return origin_needs_http1_ || request.is_websocket ||
+         authenticates_connection(request.find("authorization").value_or(""));
+}
 
 std::shared_ptr<MessageStream> Origins::reuse(Session& session, const Admitted& admitted,
                                               const MessageHead& request) {
@@ -58,12 +59,12 @@ std::shared_ptr<MessageStream> Origins::reuse(Session& session, const Admitted& 
 }
 
 Awaitable<Origins::Opened> Origins::open(Session& session, const Admitted& admitted, const MessageHead& request) {
-  const OriginProtocol protocol{is_tls_, is_tls_ ? !needs_http1(request) : is_http2_};
+  const OriginProtocol protocol{is_tls_, is_tls_ ? !needs_http1(request) : is_http2_ && !origin_needs_http1_};
   session.expire_in(3 * session.limits().connect_time, Reason::connection_timeout);
   for (bool has_waited = false; !session.stopped(); has_waited = true) {
     if (std::shared_ptr<MessageStream> stream = reuse(session, admitted, request))
       co_return Opened{{}, std::move(stream), true};
-    if (dials_ == 0 || origin_lacks_http2_ || has_waited) break;
+    if (dials_ == 0 || origin_lacks_http2_ || origin_needs_http1_ || has_waited) break;
     waiting_.push_back(session.shared_condition());
     co_await session.wait_for_change();
   }

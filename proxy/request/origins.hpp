@@ -26,6 +26,9 @@ class Origins {
   // The same where no wait is needed, which is mostly so. Null otherwise.
   std::shared_ptr<MessageStream> reuse(Session& session, const Admitted& admitted, const MessageHead& request);
 
+  // For an origin that has answered HTTP_1_1_REQUIRED. It holds for all later requests.
+  void keep_to_http1() { origin_needs_http1_ = true; }
+
  private:
   struct Entry {
     std::unique_ptr<OriginConnection> connection;
@@ -33,6 +36,7 @@ class Origins {
     std::shared_ptr<void> slot;
   };
 
+  bool needs_http1(const MessageHead& request) const;
   Awaitable<Opened> dial(Session& session, const Admitted& admitted, OriginProtocol protocol);
 
   Target target_;
@@ -41,6 +45,7 @@ class Origins {
   std::list<std::shared_ptr<Entry>> entries_;
   size_t dials_ = 0;
   bool origin_lacks_http2_ = false;
+  bool origin_needs_http1_ = false;
   std::vector<std::shared_ptr<Condition>> waiting_;  // For a dial that may give a connection for all.
 };
 

@@ -41,6 +41,15 @@ class Credentials(Case):
         self.assertEqual([bearer["authorization"], basic["authorization"]], ["Bearer " + KEY, "Basic " + base64.b64encode(f"me:{KEY}".encode()).decode()])
         self.assertEqual([each["x-api-key"] for each in (transparent, socks, other, plain)], [KEY, KEY, self.placeholder, self.placeholder])
 
+    def test_the_value_is_in_no_trace(self):
+        self.with_key(f"""for how in '' '-X TRACE' '-H X-HTTP-Method-Override:trace'; do curl -sf $how -H "x-api-key: $KEY" {URL}; done""")
+        self.assertEqual([each["x-api-key"] for each in origins.seen], [KEY, self.placeholder, self.placeholder])
+
+    def test_the_value_is_in_no_table_of_compressed_fields(self):
+        self.with_key(f"""curl -sf -H "x-api-key: $KEY" -H 'x-plain: a' {URL2}""")
+        may_be_indexed = {each[0]: each.indexable for each in origins.seen[0].fields}
+        self.assertEqual((may_be_indexed["x-api-key"], may_be_indexed["x-plain"]), (False, True))
+
     def test_an_origin_that_cannot_prove_itself_gets_nothing(self):
         said = self.with_key('curl -s -H "x-api-key: $KEY" https://host.test', ["--credential", "KEY@host.test", *allow("host.test")])
         self.assertIn("origin_not_trusted", said)

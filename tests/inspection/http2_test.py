@@ -4,7 +4,7 @@ import struct
 import hpack
 
 import origins
-from support import HOST, OTHER, Case, eventually, peak_bytes
+from support import HOST, OTHER, Case, allow, eventually, peak_bytes
 
 DATA, HEADERS, PRIORITY, RST_STREAM, SETTINGS, PUSH_PROMISE, PING, GOAWAY, WINDOW_UPDATE, CONTINUATION = range(10)
 END_STREAM, ACK, END_HEADERS, PADDED = 1, 1, 4, 8
@@ -141,6 +141,42 @@ class Http2(Case):
         eventually(lambda: origins.seen[-1].method == "RESET")
         self.assertLess(proxy.record(error="client_closed")["bytesDown"], 1 << 20)
         self.assertEqual(len(origins.connections), 1)
+
+    def test_spaces_around_an_origins_value_do_not_reach_the_next_hop(self):
+        peer = Peer(self.proxy(f"GET {HOST}"), port=8443)
+        peer.send(peer.head(fields("/spaces")))
+        heads = (dict(peer.decoder.decode(got[3])) for got in iter(peer.read, None) if got[0] == HEADERS)
+        self.assertEqual([next(heads)["x-spaced"], next(heads)["x-late"]], ["a b", "c"])
+
+    def test_a_field_that_is_never_indexed_stays_so_on_the_next_hop(self):
+        peer = Peer(self.proxy(f"GET {HOST}"), port=8443)
+        peer.send(peer.head(fields(more=[hpack.NeverIndexedHeaderTuple("x-secret", "a"), ("x-plain", "b")])))
+        self.assertEqual(peer.outcome(), (1, 200))
+        self.assertEqual({each[0]: each.indexable for each in origins.seen[0].fields[4:]}, {"x-secret": False, "x-plain": True})
+
+    def test_te_is_an_option_of_the_connection_on_the_next_hop(self):
+        peer = Peer(self.proxy(f"GET {HOST}"))
+        peer.send(peer.head(fields(more=[("te", "trailers")])))
+        self.assertEqual(peer.outcome(), (1, 200))
+        self.assertEqual((origins.seen[0]["te"], origins.seen[0]["connection"]), ("trailers", "TE"))
+
+    def test_an_origin_that_requires_http_1_1_gets_it(self):
+        script = "".join(f"status {version} -d sent https://{HOST}:7443/{path}; " for version in ("--http1.1", "--http2")
+                         for path in ("any", "http1/by-reset", "http1/by-goaway"))
+        for flags in ([], ["--credential", f"KEY@{HOST}"]):
+            origins.seen.clear()
+            self.assertEqual(self.sandboxed(allow(f"POST {HOST}:7443") + flags, script, KEY="a-key-of-some-length").stdout, "200 " * 6)
+            self.assertEqual([(each[":method"], each.body) for each in origins.seen], [("POST", b"sent"), (None, b"sent"), (None, b"sent")] * 2)
+
+    def test_a_declined_request_is_sent_again_if_its_body_is_short(self):
+        proxy = self.proxy(f"POST {HOST}:7443")
+        for size, said in ((65536, "200"), (65537, "502 upstream_closed")):
+            origins.connections.clear()
+            client = proxy.client(port=7443)
+            client.stream.sendall(f"POST /http1/by-reset HTTP/1.1\r\nHost: {HOST}\r\nContent-Length: {size}\r\n\r\n".encode())
+            eventually(lambda: origins.connections)
+            self.assertEqual(client.send(origins.NOISE[:size]), said)
+        self.assertEqual([each.body for each in origins.seen], [origins.NOISE[:65536]])
 
     def test_the_limits(self):
         proxy = self.proxy(f"GET,POST {HOST}")

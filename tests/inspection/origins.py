@@ -1,6 +1,6 @@
 """Servers on the test network's host, which every name that begins with `host` leads to.
 
-HTTP/1.1 is on ports 80 and 443, and HTTP/2 on 8443. They share their routes, and note each request in `seen`.
+HTTP/1.1 is on ports 80 and 443, HTTP/2 on 8443, and either on 7443. They share their routes, and note each request in `seen`.
 """
 import base64
 import gzip
@@ -21,6 +21,7 @@ from pathlib import Path
 
 import h2.config
 import h2.connection
+import h2.errors
 import h2.events
 import h2.exceptions
 
@@ -132,6 +133,8 @@ def respond(request):
         return 200, [], [str(request.size).encode()], []
     if first == "trailers":
         return 200, [], [b"body"], [("grpc-status", "0")]
+    if first == "spaces":
+        return 200, [("x-spaced", " a b\t")], [b""], [("x-late", "c ")]
     if first == "files":
         file = FILES / rest / "index.html" if path.endswith("/") else FILES / rest
         kind = "text/html" if file.suffix == ".html" else "application/octet-stream"
@@ -217,6 +220,8 @@ class Http1Server(ThreadingHTTPServer):
     def finish_request(self, client, address):
         connections.append(address)
         with self.context.wrap_socket(client, server_side=True) if self.context else client as stream:
+            if self.context and stream.selected_alpn_protocol() == "h2":
+                return Http2(stream).serve()
             super().finish_request(stream, address)
 
     def handle_error(self, *_):
@@ -228,7 +233,7 @@ class Http2:
 
     def __init__(self, stream):
         self.stream = stream
-        self.state = h2.connection.H2Connection(h2.config.H2Configuration(False, header_encoding="utf-8"))
+        self.state = h2.connection.H2Connection(h2.config.H2Configuration(False, header_encoding="utf-8", normalize_outbound_headers=False))
         self.turn = threading.Condition()
         self.requests = {}
 
@@ -266,6 +271,10 @@ class Http2:
             self.state.acknowledge_received_data(event.flow_controlled_length, event.stream_id)
         elif isinstance(event, h2.events.TrailersReceived):
             self.requests[event.stream_id].trailers = event.headers
+        elif isinstance(event, h2.events.StreamEnded) and self.requests[event.stream_id].target == "/http1/by-reset":
+            self.state.reset_stream(event.stream_id, h2.errors.ErrorCodes.HTTP_1_1_REQUIRED)
+        elif isinstance(event, h2.events.StreamEnded) and self.requests[event.stream_id].target == "/http1/by-goaway":
+            self.state.close_connection(h2.errors.ErrorCodes.HTTP_1_1_REQUIRED, last_stream_id=0)
         elif isinstance(event, h2.events.StreamEnded):
             threading.Thread(target=self.answer, args=(event.stream_id, self.requests.pop(event.stream_id)), daemon=True).start()
         elif isinstance(event, h2.events.StreamReset):
@@ -308,6 +317,6 @@ def serve_http2(listener):
 def start():
     make_certificates()
     FILES.mkdir()
-    for server in (Http1Server(80), Http1Server(443, tls("http/1.1"))):
+    for server in (Http1Server(80), Http1Server(443, tls("http/1.1")), Http1Server(7443, tls("h2", "http/1.1"))):
         threading.Thread(target=server.serve_forever, daemon=True).start()
     threading.Thread(target=serve_http2, args=(socket.create_server((ADDRESS, 8443), backlog=1024),), daemon=True).start()
