@@ -10,7 +10,7 @@
 namespace postern {
 namespace {
 
-constexpr size_t kept_query_bytes = 512;  // The header and the question always fit.
+constexpr size_t kept_query_bytes = 512;  // The header, the question and the start of an OPT record always fit.
 constexpr int queries_per_turn = 16;
 constexpr std::chrono::seconds idle_timeout{10};
 

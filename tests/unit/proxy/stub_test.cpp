@@ -1,6 +1,8 @@
 #include <set>
 
 #include "allowlist/reader.hpp"
+#include "base/bytes.hpp"
+#include "proxy/ingress/dns_messages.hpp"
 #include "proxy/policy/lookup_history.hpp"
 #include "proxy/policy/name_table.hpp"
 #include "proxy/policy/routes.hpp"
@@ -19,7 +21,47 @@ std::string routes_of(const Strings& rules) {
   return join(texts, " ");
 }
 
+const std::string question = "\1A\4tEst\0\0\1\0\1"s;
+
+std::string message(uint16_t flags, size_t questions, size_t answers, size_t additions, const std::string& rest) {
+  return "id" + bytes_of_16(flags) + bytes_of_16(questions) + bytes_of_16(answers) + bytes_of_16(0) +
+         bytes_of_16(additions) + rest;
+}
+
+std::string opt_record(char high_code, char version, uint16_t flags, const std::string& options = "") {
+  return "\0\0\51\4\320"s + high_code + version + bytes_of_16(flags) + bytes_of_16(options.size()) + options;
+}
+
+std::string answer_to(const std::string& bytes) {
+  const dns::Query query = dns::parse_query(bytes).value();
+  return query.problem == dns::Code::no_error ? answer_with(query, Address::v4(1))
+                                              : answer_with(query, query.problem);
+}
+
 }  // namespace
+
+TEST_CASE("the stub repeats a question in its case, and answers EDNS with EDNS") {
+  const std::string answered = question + "\300\14\0\1\0\1\0\0\0\74\0\4\0\0\0\1"s;
+  const std::string opt = opt_record(0, 0, 0);
+  CHECK(answer_to(message(0x0100, 1, 0, 0, question)) == message(0x8580, 1, 1, 0, answered));
+  CHECK(answer_to(message(0x0100, 1, 0, 1, question + opt)) == message(0x8580, 1, 1, 1, answered + opt));
+  // Of its flags only DO comes back, and none of its options. The stub does not keep the end of a long query.
+  const std::string padded = opt_record(0, 0, 0x8001, "\0\14\2\0"s + std::string(512, '\0'));
+  CHECK(answer_to(message(0, 1, 0, 2, question + answered.substr(question.size()) + padded).substr(0, 512)) ==
+        message(0x8480, 1, 1, 1, answered + opt_record(0, 0, 0x8000)));
+
+  CHECK(answer_to(message(0, 1, 0, 1, question + opt_record(0, 1, 0))) ==
+        message(0x8480, 1, 0, 1, question + opt_record(1, 0, 0)));
+  CHECK(answer_to(message(0, 1, 0, 2, question + opt + opt)) == message(0x8481, 1, 0, 1, question + opt));
+  CHECK(answer_to(message(0, 2, 0, 1, question + question + opt)) == message(0x8481, 0, 0, 1, opt));
+  CHECK(answer_to(message(0x2000, 1, 0, 1, question + opt)) == message(0xA484, 0, 0, 1, opt));
+}
+
+TEST_CASE("a query for any type or any class gets the records that there are") {
+  const dns::Query query = dns::parse_query(message(0, 1, 0, 0, "\1a\0\0\377\0\377"s)).value();
+  CHECK((query.asks_for_address && query.asks_for_name));
+  CHECK_FALSE(dns::parse_query(message(0, 1, 0, 0, "\1a\0\0\1\0\3"s)).value().asks_for_address);
+}
 
 TEST_CASE("a name keeps its synthetic address, and a full table gives none to another") {
   NameTable table{parse_cidr("198.18.0.0/28"), 1000, "salt"};
