@@ -46,15 +46,26 @@ bool is_change(const ReviewLayer& layer, const Touched& touched, const Original&
   return !is_like_original(layer.upper, touched.path, touched.review, original);
 }
 
+// The files in a folder keep their old times when it is moved. Its own two times then differ, until something in it
+// is added or removed. Where the review would remove all that is in it, any change counts.
+bool may_have_moved_in(const Touched& touched, int64_t run_began) {
+  return touched.host.is_folder() && touched.host.changed >= run_began &&
+         (touched.hides_host || touched.host.changed != touched.host_modified);
+}
+
 }  // namespace
 
 bool note_originals(const ReviewLayer& layer, int64_t run_began, Originals& originals) {
   const size_t known_before = originals.size();
   size_t digests = 0;
+  std::string moved_folder;
   for (const Touched& touched : layer.touched) {
+    const bool is_in_moved_folder = !moved_folder.empty() && is_within(touched.path, moved_folder);
+    if (!is_in_moved_folder && may_have_moved_in(touched, run_began)) moved_folder = touched.path;
     if (originals.contains(touched.path)) continue;
     const bool stays_folder = touched.host.is_folder() && touched.review.is_folder();
-    Original original{stays_folder || touched.host.changed < run_began, touched.host};
+    const bool was_there = touched.host.changed < run_began && !is_in_moved_folder;
+    Original original{stays_folder || !touched.host || was_there, touched.host};
     const bool is_worth_digest =
         touched.path.find("node_modules/") == std::string::npos && touched.host.has_content();
     if (original.is_known && is_worth_digest && ++digests <= max_digests_per_run)

@@ -24,12 +24,16 @@ Entry entry_at(const Fd& folder, const std::string& name) {
   return {status->st_mode, status->st_size, status->st_ino, time_of(status->st_ctim).time_since_epoch().count()};
 }
 
-// It was removed and made again, and so shows nothing of the host's.
+// It was removed and made again, or renamed into place, and so shows nothing of the host's.
 bool is_opaque(const Fd& folder) {
   char value = 0;
   const ssize_t size = ::fgetxattr(folder.get(), opaque_attribute, &value, 1);
   if (size < 0 && errno != ENODATA && errno != ENOTSUP) throw_errno("inspect a folder of the review");
   return value == 'y';
+}
+
+int64_t time_modified(const Fd& folder) {
+  return time_of(stat_at("", AT_EMPTY_PATH, folder.get()).value().st_mtim).time_since_epoch().count();
 }
 
 std::vector<FolderEntry> entries_of(const Fd& folder, const std::string& path) {
@@ -61,8 +65,10 @@ class Scan {
       const Fd ours = touched.review.is_folder() ? open_beneath(upper, name, O_RDONLY | O_DIRECTORY) : Fd{};
       touched.is_mount_point = hosts && is_mount_point(hosts);
       if (touched.is_mount_point) hosts.reset();
+      touched.hides_host = hides_host || !ours || is_opaque(ours);
+      if (hosts) touched.host_modified = time_modified(hosts);
       layer_.touched.push_back(touched);
-      if (hosts || ours) visit(hosts, ours, touched.path, hides_host || !ours || is_opaque(ours), depth + 1);
+      if (hosts || ours) visit(hosts, ours, touched.path, touched.hides_host, depth + 1);
     }
   }
 

@@ -35,6 +35,8 @@ struct Touched {
   Entry host;
   Entry review;
   bool is_mount_point = false;  // On the host, so the workload has not seen what is there.
+  bool hides_host = false;      // The review shows nothing of what the host has in this folder.
+  int64_t host_modified = 0;    // Of a folder. Unlike `host.changed`, a rename leaves it alone.
 };
 
 // How a folder that the layer has touched relates to git.

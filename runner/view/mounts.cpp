@@ -117,8 +117,9 @@ Fd make_overlay(const Fd& lower, const Fd& layer, bool writable) {
   set("lowerdir", (writable ? "" : upper + ':') + path_of_descriptor(lower));
   if (writable) set("upperdir", upper);
   if (writable) set("workdir", path_of_descriptor(layer) + "/work");
-  // With these, the layer holds whole files under their own names, whatever the kernel's defaults are.
-  for (const char* key : {"index", "metacopy"}) set(key, "off");
+  // With these, the layer holds whole files under their own names, and the lower folder may change between
+  // runs, whatever the kernel's defaults are. userxattr turns redirect_dir off.
+  for (const char* key : {"index", "metacopy", "xino"}) set(key, "off");
   checked(::fsconfig(context.get(), FSCONFIG_SET_FLAG, "userxattr", nullptr, 0), action);
   if (::fsconfig(context.get(), FSCONFIG_CMD_CREATE, nullptr, nullptr, 0) != 0) {
     throw Error(

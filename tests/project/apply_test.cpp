@@ -198,6 +198,42 @@ TEST_CASE("a change of the host's during a run is a conflict, and one before the
   CHECK(desk.does("postern apply --overwrite live; cat a") == "one\nr\n");
 }
 
+TEST_CASE("files that the host moves into the project keep their old times, and are conflicts all the same") {
+  // The kernel makes a folder opaque when it is renamed into place, so it hides what the host later puts there.
+  const std::string opaque = "mkdir draft; mv draft out";
+  struct Case {
+    std::string in_review, during_run, after_run;
+  };
+  for (const Case& each : std::vector<Case>{{opaque, "true", "mv ../mine out; rm out/other"},
+                                            {opaque, "mv ../mine out; rm out/other", "true"},
+                                            {"echo r >src/c", "mv src ../old; mv ../mine src", "true"}}) {
+    INFO(each.in_review, " beside ", each.during_run, " and then ", each.after_run);
+    const Desk desk;
+    desk.does("mkdir ../mine; echo mine | tee ../mine/c ../mine/other");
+    LiveRun live{desk, "--project . --review"};
+    CHECK(live.tries("echo r >a; " + each.in_review).status == 0);
+    desk.does(each.during_run);
+    live.end();
+    CHECK(desk.tries(each.after_run + "; postern apply live").err == Has{"/c\n"});
+    CHECK(desk.does("postern apply --skip-conflicts live >/dev/null; cat a; cat out/c 2>/dev/null || cat src/c") ==
+          "r\nmine\n");
+  }
+}
+
+TEST_CASE("a workload cannot mark its files as overlayfs does, so apply sees what it saw") {
+  const Desk desk;
+  const std::string seen = desk.does(R"sh(inside --review --id r 'mkdir moved; : >src/c; : >b; python3 - <<END
+import contextlib, os
+for path, name, value in (("src", "opaque", "y"), (".", "opaque", "x"), ("b", "whiteout", ""), ("b", "metacopy", ""),
+                          ("moved", "redirect", "/src")):
+    with contextlib.suppress(OSError): os.setxattr(path, "user.overlay." + name, value.encode())
+with contextlib.suppress(OSError): os.unlink("src/c"); os.mknod("src/c", 0o20600, 0)
+END
+      touch src/new'; echo h >src/later; inside --review --id r 'ls -F . src moved; cat b')sh");
+  CHECK(seen == Has{"later\nnew\n"});
+  CHECK(desk.does("postern apply r >/dev/null; ls -F . src moved; cat b") == seen);
+}
+
 TEST_CASE("when both sides have committed, --branch brings the commits for a merge") {
   const Desk desk;
   desk.does(
