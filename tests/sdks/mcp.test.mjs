@@ -1,6 +1,8 @@
 import assert from 'node:assert/strict'
 import { existsSync, readFileSync, writeFileSync } from 'node:fs'
 import { test } from 'node:test'
+import { Client as NewerClient } from '@modelcontextprotocol/client'
+import { StdioClientTransport as NewerTransport } from '@modelcontextprotocol/client/stdio'
 import { Client } from '@modelcontextprotocol/sdk/client/index.js'
 import { StdioClientTransport } from '@modelcontextprotocol/sdk/client/stdio.js'
 import { bash, eventually, example, makeFolder } from './support.mjs'
@@ -16,6 +18,16 @@ async function connect(t, args) {
   client.exec = (command, more, options) => client.use('exec', { command, ...more }, options)
   return client
 }
+
+// Gives the lines that the server prints for these. Each is one message, or a batch.
+async function exchange(...lines) {
+  const cwd = makeFolder()
+  const whole = (message) => (Array.isArray(message) ? message.map(whole) : { jsonrpc: '2.0', ...message })
+  writeFileSync(`${cwd}/lines`, lines.map((line) => JSON.stringify(whole(line))).join('\n'))
+  return (await bash('postern mcp <lines', { cwd })).trim().split('\n').map(JSON.parse)
+}
+
+const exec = (id, command) => ({ id, method: 'tools/call', params: { name: 'exec', arguments: { command } } })
 
 test('the tools share one sandbox', async (t) => {
   const client = await connect(t, ['mcp', '--env', 'A=b'])
@@ -91,5 +103,55 @@ test('a wrong line gets an error, and calls are answered before the end', async 
     printf '%s' '{"jsonrpc": "2.0", "id": "last", "method": "tools/call", "params": {"name": "exec", "arguments": {"command": "sleep 0.2"}}}'
     } | postern mcp`)
   assert.deepEqual(printed.trim().split('\n').map(JSON.parse).map(({ id, error }) => [id, error?.code]),
-    [[null, -32700], [null, -32600], [null, -32600], [1, -32601], ['last', undefined]])
+    [[undefined, -32700], [undefined, -32600], [undefined, -32600], [1, -32601], ['last', undefined]])
+})
+
+test('a client of the revision 2026-07-28 needs no handshake', async (t) => {
+  const client = new NewerClient({ name: 'test', version: '1' }, { versionNegotiation: { mode: { pin: '2026-07-28' } } })
+  await client.connect(new NewerTransport({ command: 'postern', args: ['mcp'], env: process.env, stderr: 'ignore' }))
+  t.after(() => client.close())
+  assert.deepEqual([client.getNegotiatedProtocolVersion(), client.getServerVersion().name], ['2026-07-28', 'postern'])
+  assert.match(client.getInstructions(), /No host on the network is allowed/)
+  assert.equal((await client.listTools()).tools.length, 4)
+  assert.equal((await client.callTool({ name: 'exec', arguments: { command: 'echo hello' } })).content[0].text, 'hello\nExit status 0.')
+  const subscription = await client.listen({ toolsListChanged: true })
+  assert.deepEqual([subscription.honoredFilter, await subscription.closed], [{}, 'graceful'])
+})
+
+test('each revision is agreed on in its own way', async () => {
+  const meta = (version, capabilities) =>
+    ({ _meta: { 'io.modelcontextprotocol/protocolVersion': version, 'io.modelcontextprotocol/clientCapabilities': capabilities } })
+  const [unknown, ...rest] = await exchange(...[
+    ['tools/list', meta('2099-01-01', {})], ['tools/list', meta('2026-07-28')], ['server/discover', {}], ['ping', meta('2026-07-28', {})],
+    ['initialize', { protocolVersion: '2024-11-05' }], ['initialize', { protocolVersion: '2026-07-28' }], ['ping'],
+  ].map(([method, params], id) => ({ id, method, params })))
+  assert.deepEqual([unknown.error.code, unknown.error.data.requested, unknown.error.data.supported[0]], [-32022, '2099-01-01', '2026-07-28'])
+  assert.deepEqual(rest.map(({ error, result }) => error?.code ?? result.protocolVersion ?? result), [-32602, -32602, -32601, '2024-11-05', '2025-11-25', {}])
+})
+
+test('a batch gets one line, without what was cancelled or needs no response', async () => {
+  const cancel = { method: 'notifications/cancelled', params: { requestId: 3 } }
+  const [tooLong, batch, ...more] = await exchange([cancel], Array(257).fill(cancel),
+    [exec(1, 'echo one'), { id: 2, method: 'ping' }, exec(3, 'sleep 1000'), cancel, { id: 4 }])
+  assert.deepEqual([tooLong.error.code, more], [-32600, []])
+  assert.deepEqual(batch.map(({ id, error, result }) => [id, error?.code ?? result.content?.[0].text]).sort(),
+    [[1, 'one\nExit status 0.'], [2, undefined], [4, -32600]])
+})
+
+test('a request that is wrong gets an error with its id, and half a character is no error', async () => {
+  const printed = await exchange({ id: null, method: 'ping' }, { id: 1, method: 2 }, { id: 2, result: null },
+    { id: 3, method: 'tools/list', params: { cursor: 'a' } }, { id: 4, method: 'tools/call', params: { name: 'exec', arguments: 'ls' } },
+    exec(5, `echo '${'😀'[0]} ${'😀'[1]} \\ud83d'`))
+  assert.deepEqual(printed.map(({ id, error, result }) => [id, error?.code ?? result.content[0].text]),
+    [[undefined, -32600], [1, -32600], [3, -32602], [4, -32602], [5, '\ufffd \ufffd \\ud83d\nExit status 0.']])
+  const pair = await bash(String.raw`echo '{"jsonrpc": "2.0", "id": "\ud83d\ude00", "method": "ping"}' | postern mcp`)
+  assert.equal(JSON.parse(pair).id, '😀')
+})
+
+test('records that are meant for standard output stay out of the protocol', async () => {
+  const cwd = makeFolder()
+  const line = JSON.stringify({ jsonrpc: '2.0', ...exec(1, 'curl -s http://example.test/') })
+  const printed = await bash(`echo '${line}' | postern mcp --allow example.test --audit - --evidence /dev/stdout 2>errors`, { cwd })
+  assert.deepEqual(printed.trim().split('\n').map((each) => JSON.parse(each).id), [1])
+  assert.match(readFileSync(`${cwd}/errors`, 'utf8'), /"host":"example.test".*"evidence":/s)
 })

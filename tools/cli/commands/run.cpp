@@ -142,6 +142,10 @@ int run_and_report(const Arguments& arguments, RunOptions options) {
     if (!has_record_to_write()) throw;
     bad_flag = {ErrorCode::bad_request, error.what()};
   }
+  // An MCP client takes all of standard output for messages.
+  for (std::string* file : {&options.audit_file, &options.evidence_file, &options.learn_file}) {
+    if (spec.is_session && (*file == "-" || *file == "/dev/stdout")) *file = "/dev/stderr";
+  }
 
   // Written before the run too, so that no older file can be taken for this run's, whatever happens.
   RunResult result{spec.id};

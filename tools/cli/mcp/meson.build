@@ -1,2 +1,2 @@
 # `postern mcp`: one sandbox as a server of the Model Context Protocol.
-cli_sources += files('commands.cpp', 'server.cpp', 'tools.cpp')
+cli_sources += files('commands.cpp', 'json_rpc.cpp', 'methods.cpp', 'server.cpp', 'tools.cpp')

@@ -1,13 +1,10 @@
 #include "tools/cli/mcp/server.hpp"
 
-#include <fmt/format.h>
 #include <poll.h>
 #include <sys/eventfd.h>
 #include <unistd.h>
 
-#include <algorithm>
 #include <array>
-#include <boost/json/parse.hpp>
 #include <boost/json/serialize.hpp>
 #include <climits>
 #include <csignal>
@@ -18,9 +15,7 @@
 #include "base/threads.hpp"
 #include "runner/inside/protocol/shell.hpp"
 #include "runner/programs/embedded.hpp"
-#include "tools/cli/mcp/tools.hpp"
-
-// Messages are JSON-RPC 2.0, one on each line.
+#include "tools/cli/mcp/methods.hpp"
 
 namespace postern::mcp {
 namespace {
@@ -29,14 +24,6 @@ namespace json = boost::json;
 
 constexpr size_t max_message_bytes = size_t{16} << 20;
 constexpr size_t max_calls = 64;
-constexpr std::array<std::string_view, 4> versions{"2025-11-25", "2025-06-18", "2025-03-26", "2024-11-05"};
-
-enum class Fault {
-  parse_error = -32700,
-  invalid_request = -32600,
-  method_not_found = -32601,
-  invalid_params = -32602
-};
 
 // One thread reads, and each call of a tool has its own. None of them holds up the thread that attends to the
 // sandbox.
@@ -77,7 +64,7 @@ class Server {
         }
         if (unread.size() <= max_message_bytes) continue;
         if (!std::exchange(is_skipping, true))
-          refuse({}, Fault::invalid_request, "a message is larger than 16 MiB");
+          send(error_response({}, {Fault::invalid_request, "a message is larger than 16 MiB"}));
         unread.clear();
       }
       if (!is_skipping && !is_any_readable({stop_.get()})) take(unread, calls);
@@ -85,53 +72,48 @@ class Server {
     ::eventfd_write(done_.get(), 1);
   }
 
-  void take(std::string_view line, Threads& calls) {
-    if (trim(line).empty()) return;
-    boost::system::error_code error;
-    const json::value message = json::parse(trim(line), error);
-    if (error) return refuse({}, Fault::parse_error, "that is not JSON: " + error.message());
-    const json::value& id = value_at(message, "/id");
-    const std::string method = text_at(message, "/method");
-    if (method.empty() && !(value_at(message, "/result").is_null() && value_at(message, "/error").is_null()))
-      return;
-    if (method.empty() || !(id.is_null() || id.is_string() || id.is_number()))
-      return refuse({}, Fault::invalid_request, "a request is one object, with a method");
-    if (method == "notifications/cancelled") cancel(value_at(message, "/params/requestId"));
-    if (id.is_null()) return;
-    if (method == "initialize") return answer(id, greeting(text_at(message, "/params/protocolVersion")));
-    if (method == "ping") return answer(id, "{}");
-    if (method == "tools/list") return answer(id, json::serialize(Tools::descriptions()));
-    if (method == "tools/call") return start_call(id, value_at(message, "/params"), calls);
-    refuse(id, Fault::method_not_found, "there is no method " + quote(method));
+  void take(std::string_view text, Threads& calls) {
+    if (trim(text).empty()) return;
+    const Line line = parse_line(trim(text));
+    const auto responses = std::make_shared<Responses>(line);
+    for (const Message& message : line.messages) {
+      if (std::optional<std::string> response = serve(message, responses, calls))
+        send(responses->add(std::move(*response)));
+    }
   }
 
-  std::string greeting(const std::string& version) const {
-    return fmt::format(
-        R"({{"protocolVersion":"{}","capabilities":{{"tools":{{}}}},"serverInfo":{{"name":"postern","version":"{}"}},"instructions":{}}})",
-        std::ranges::count(versions, version) != 0 ? std::string_view{version} : versions[0], POSTERN_VERSION,
-        json_string(tools_.instructions()));
+  // The response, which is empty for a message that gets none. Nothing if a call has begun, which will add its own.
+  std::optional<std::string> serve(const Message& message, const std::shared_ptr<Responses>& responses,
+                                   Threads& calls) {
+    if (message.failure) return error_response(message.id, *message.failure);
+    if (message.method == "notifications/cancelled") cancel(value_at(message.parameters, "/requestId"));
+    if (message.id.is_null()) return "";
+    if (const std::optional<Failure> failure = find_failure(message)) return error_response(message.id, *failure);
+    if (message.method == "tools/call") return start_call(message, responses, calls);
+    send(notification_for(message));
+    return response_to(message, tools_);
   }
 
-  void start_call(const json::value& id, const json::value& parameters, Threads& calls) {
-    const std::string name = text_at(parameters, "/name");
-    if (!Tools::has(name)) return refuse(id, Fault::invalid_params, "there is no tool " + quote(name));
-    const json::value& given = value_at(parameters, "/arguments");
+  std::optional<std::string> start_call(const Message& request, const std::shared_ptr<Responses>& responses,
+                                        Threads& calls) {
     const auto cancelled = std::make_shared<Fd>(make_event());
-    const std::string key = json::serialize(id);
-    const auto call = [this, id, key, name, cancelled,
-                       arguments = given.is_null() ? json::value(json::object{}) : given] {
-      const ToolResult result = tools_.call(name, arguments, cancelled->get());
+    const std::string key = json::serialize(request.id);
+    const auto call = [this, request, responses, key, cancelled] {
+      const json::value& given = value_at(request.parameters, "/arguments");
+      const ToolResult result =
+          tools_.call(text_at(request.parameters, "/name"), given.is_null() ? json::value(json::object{}) : given,
+                      cancelled->get());
       forget(key);
-      if (!is_any_readable({cancelled->get()})) answer(id, result);
+      send(responses->add(is_any_readable({cancelled->get()}) ? "" : response_to_call(request, result)));
     };
-    std::unique_lock lock{mutex_};
-    const bool is_new = !running_.contains(key);
-    const bool has_started = is_new && running_.size() < max_calls && calls.start(call);
-    if (has_started) running_[key] = cancelled;
-    lock.unlock();
-    if (!is_new) return refuse(id, Fault::invalid_request, "a call with that id is going on");
-    if (!has_started)
-      answer(id, ToolResult{"64 calls are going on already. Wait for one to end, and try again.", true});
+    const std::lock_guard lock{mutex_};
+    if (running_.contains(key))
+      return error_response(request.id, {Fault::invalid_request, "a call with that id is going on"});
+    if (running_.size() == max_calls || !calls.start(call))
+      return response_to_call(request,
+                              {"64 calls are going on already. Wait for one to end, and try again.", true});
+    running_[key] = cancelled;
+    return std::nullopt;
   }
 
   void forget(const std::string& key) {
@@ -145,21 +127,10 @@ class Server {
       ::eventfd_write(call->second->get(), 1);
   }
 
-  void answer(const json::value& id, const ToolResult& result) {
-    answer(id, fmt::format(R"({{"content":[{{"type":"text","text":{}}}],"isError":{}}})", json_string(result.text),
-                           result.is_error));
-  }
-
-  void answer(const json::value& id, std::string_view result) { send(id, "result", result); }
-
-  void refuse(const json::value& id, Fault fault, const std::string& message) {
-    send(id, "error", fmt::format(R"({{"code":{},"message":{}}})", static_cast<int>(fault), json_string(message)));
-  }
-
   // It writes only what a pipe takes at once, so that a client that does not read cannot keep us from stopping.
-  void send(const json::value& id, const char* kind, std::string_view content) {
-    const std::string line =
-        fmt::format("{{\"jsonrpc\":\"2.0\",\"id\":{},\"{}\":{}}}\n", json::serialize(id), kind, content);
+  void send(std::string line) {
+    if (line.empty()) return;
+    line += '\n';
     const std::lock_guard lock{output_mutex_};
     for (size_t at = 0; at < line.size(); at += PIPE_BUF) {
       if (!await(STDOUT_FILENO, POLLOUT) || !write_all(STDOUT_FILENO, line.substr(at, PIPE_BUF))) return;

@@ -33,18 +33,19 @@ constexpr const char* tools_json = R"json({"tools": [
      "timeout_seconds": {"type": "integer", "minimum": 1, "maximum": 86400, "description": "It is killed after this time. The default is 120."}}}},
   {"name": "read_file",
    "description": "Gives the text of a file in the sandbox, up to 60,000 bytes at a time.",
-   "annotations": {"readOnlyHint": true},
+   "annotations": {"readOnlyHint": true, "openWorldHint": false},
    "inputSchema": {"type": "object", "required": ["path"], "additionalProperties": false, "properties": {
      "path": {"type": "string", "minLength": 1, "maxLength": 4096, "description": "Absolute, or relative to the working folder."},
      "offset": {"type": "integer", "minimum": 0, "maximum": 9007199254740992, "description": "The byte at which to start."}}}},
   {"name": "write_file",
    "description": "Makes or replaces a file in the sandbox, with the folders above it.",
+   "annotations": {"idempotentHint": true, "openWorldHint": false},
    "inputSchema": {"type": "object", "required": ["path", "content"], "additionalProperties": false, "properties": {
      "path": {"type": "string", "minLength": 1, "maxLength": 4096, "description": "Absolute, or relative to the working folder."},
      "content": {"type": "string"}}}},
   {"name": "list_files",
    "description": "Lists a folder in the sandbox, up to 1,000 entries. A folder's name ends in a slash.",
-   "annotations": {"readOnlyHint": true},
+   "annotations": {"readOnlyHint": true, "openWorldHint": false},
    "inputSchema": {"type": "object", "additionalProperties": false, "properties": {
      "path": {"type": "string", "maxLength": 4096, "description": "The default is the working folder."},
      "depth": {"type": "integer", "minimum": 1, "maximum": 100, "description": "How many levels to list. The default is 1."}}}}
