@@ -66,15 +66,21 @@ Confinement confine_to_descriptors(std::string_view seccomp_program) {
   return confinement;
 }
 
+// This does not wait for the program to be loaded. If that fails, the child says why, and its channel closes.
 Child execute_helper(HelperKind kind, const Channel& channel) {
   const Fd null = open_file("/dev/null", O_RDWR);
-  // The terminal's signals must not reach it, since its parent says when to end.
-  const auto leave_terminal = [] { checked(::setsid(), "leave the caller's terminal"); };
-  return spawn({{"postern", "helper", std::string(kind_names.at(static_cast<size_t>(kind)))},
-                helper_environment(),
-                {null.get(), null.get(), STDERR_FILENO, channel.fd()},
-                leave_terminal,
-                "/proc/self/exe"});  // This very program, even if an upgrade has replaced the file.
+  const std::vector<std::string> arguments{"postern", "helper",
+                                           std::string(kind_names.at(static_cast<size_t>(kind)))};
+  const std::vector<std::string> environment = helper_environment();
+  return Child::fork([&]() -> int {
+    // The terminal's signals must not reach it, since its parent says when to end.
+    checked(::setsid(), "leave the caller's terminal");
+    keep_only_descriptors({null.get(), null.get(), STDERR_FILENO, channel.fd()});
+    reset_signals();
+    // This very program, even if an upgrade has replaced the file.
+    ::execve("/proc/self/exe", c_strings(arguments).data(), c_strings(environment).data());
+    throw_errno("execute the helper", arguments.back());
+  });
 }
 
 HelperProcess HelperProcess::start(HelperKind kind) {

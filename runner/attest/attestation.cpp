@@ -4,6 +4,7 @@
 #include <boost/json/parse.hpp>
 #include <boost/json/serialize.hpp>
 
+#include "base/file.hpp"
 #include "base/hash.hpp"
 #include "base/units.hpp"
 #include "runner/attest/envelope.hpp"
@@ -145,7 +146,9 @@ void Attestation::note(std::string_view field, json::value value) {
 void Attestation::note_sandbox(const SandboxSpec& sandbox) {
   json::array shares;
   const auto add = [&](const char* role, const std::string& path, bool is_writable) {
-    if (!path.empty()) shares.push_back(json::object{{"role", role}, {"path", path}, {"writable", is_writable}});
+    if (path.empty()) return;
+    shares.push_back(
+        json::object{{"role", role}, {"path", exists(path) ? real_path(path) : path}, {"writable", is_writable}});
   };
   add("workspace", sandbox.workspace, true);
   add("home", sandbox.home, true);

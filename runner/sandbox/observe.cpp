@@ -20,8 +20,9 @@ namespace {
 constexpr size_t max_table_bytes = size_t{64} << 20;
 
 std::string_view field(std::string_view status, const std::string& name) {
-  for (const std::string_view line : split(status, "\n")) {
-    if (line.starts_with(name + ':')) return split(line, "\t").at(1);
+  if (const size_t start = status.find('\n' + name + ':'); start != std::string_view::npos) {
+    status.remove_prefix(start + 1);
+    return split(take_until(status, '\n'), "\t").at(1);
   }
   throw Error(fmt::format("/proc does not show a process's {}; Linux 5.14 or later is needed", name));
 }

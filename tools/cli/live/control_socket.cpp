@@ -51,7 +51,7 @@ ControlSocket::ControlSocket(const std::string& id) : folder_(lock_folder()), na
   if (const std::vector<std::string> names = names_in(folder_); names.size() >= sockets_before_sweep) {
     for (const std::string& name : names) is_live(folder_, name);
   }
-  if (is_live(folder_, name_)) throw Error("another live run has the id " + id);
+  if (exists(path_in(folder_, name_)) && is_live(folder_, name_)) throw Error("another live run has the id " + id);
   listener_ = bind_to_path(path_in(folder_, name_));
   checked(::listen(listener_.get(), SOMAXCONN), "listen on", name_);
   ::flock(folder_.get(), LOCK_UN);

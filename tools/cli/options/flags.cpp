@@ -57,6 +57,17 @@ void declare_all(CLI::App& app, const Syntax& syntax) {
   app.set_help_flag("-h,--help", "Prints this help")->group(others);
 }
 
+// CLI11 compares each option with all the others, which would take longer than the rest of reading a run's flags.
+void declare_mentioned(CLI::App& app, const Syntax& syntax, const Arguments& arguments) {
+  std::set<std::string_view> mentioned;
+  for (const std::string_view argument : arguments) mentioned.insert(argument.substr(0, argument.find('=')));
+  const auto may_ask_for_help = [](std::string_view word) { return word.starts_with("-h") || word == "--help"; };
+  if (std::ranges::any_of(mentioned, may_ask_for_help)) return declare_all(app, syntax);
+  for (const Option& option : syntax.options) {
+    if (mentioned.contains("--" + option.name)) declare(app, option, "Options");
+  }
+}
+
 }  // namespace
 
 CommandLine read_command_line(const Syntax& syntax, const Arguments& arguments) {
@@ -66,7 +77,7 @@ CommandLine read_command_line(const Syntax& syntax, const Arguments& arguments) 
   CLI::App app{syntax.summary};
   app.formatter(std::make_shared<Help>(syntax));
   app.allow_extras()->prefix_command(syntax.operands == Syntax::Operands::command);
-  declare_all(app, syntax);
+  declare_mentioned(app, syntax, arguments);
   const auto end_of_flags = std::ranges::find(arguments, "--");
   try {
     app.parse(Arguments{std::make_reverse_iterator(end_of_flags), arguments.rend()});
@@ -93,8 +104,8 @@ CommandLine read_command_line(const Syntax& syntax, const Arguments& arguments) 
 
   Settings flags;
   for (const Option& option : syntax.options) {
-    const std::vector<std::string>& values = app.get_option("--" + option.name)->results();
-    if (!values.empty()) flags.push_back({option.name, values});
+    const CLI::Option* flag = app.get_option_no_throw("--" + option.name);
+    if (flag != nullptr && !flag->results().empty()) flags.push_back({option.name, flag->results()});
   }
   return {std::move(flags), std::move(operands)};
 }
