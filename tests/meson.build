@@ -56,7 +56,7 @@ sealed_suites = {
   'project': ['apply', 'ask', 'hide', 'init', 'live', 'polish', 'project', 'review'],
   'proxy': ['check', 'dns', 'forward', 'grant', 'operation', 'pattern', 'reload', 'repair', 'rotation', 'socks', 'speed',
     'tunnel'],
-  'runner': ['egress', 'gateway', 'gvisor', 'host_port', 'outcome', 'processes', 'programs', 'repository', 'shares', 'system_calls',
+  'runner': ['egress', 'etc_cache', 'gateway', 'gvisor', 'host_port', 'outcome', 'processes', 'programs', 'repository', 'shares', 'system_calls',
     'terminal', 'toolchains', 'transparent'],
   'service': ['archive_files', 'browser', 'files', 'output', 'pattern', 'preview', 'results', 'runs', 'sessions',
     'upgrade', 'worker'],

@@ -49,12 +49,22 @@ json::object describe_policy(const RunSpec& spec, const ProxySettings& proxy) {
   if (lifted.all) opened.emplace_back("all");
   for (const std::string& name : lifted.names) opened.emplace_back(name);
   for (const std::string& suffix : lifted.suffixes) opened.emplace_back('*' + suffix);
+  json::array servers;
+  for (const Endpoint& server : proxy.dns_servers) servers.emplace_back(server.text());
+  const auto or_null = [](const std::optional<uint64_t>& bytes) {
+    return bytes ? json::value(*bytes) : json::value();
+  };
   return {{"defaultPorts", proxy.lists.default_ports.text()},
           {"allowPrivate", std::move(opened)},
           {"addPrivate", ranges_of(proxy.tiers.added_private)},
           {"addFloor", ranges_of(proxy.tiers.added_floor)},
           {"parent", proxy.parent ? json::value(proxy.parent->target.text()) : json::value()},
           {"parentResolves", proxy.parent_resolves_unvetted},
+          {"dns", std::move(servers)},
+          {"ca", array_of(proxy.authority_files)},
+          {"uploadBudget", or_null(proxy.limits.upload_budget)},
+          {"downloadBudget", or_null(proxy.limits.download_budget)},
+          {"timeoutMs", spec.sandbox.limits.time ? json::value(spec.sandbox.limits.time->count()) : json::value()},
           {"learn", spec.learning_allows_public_hosts},
           {"ask", spec.ask_timeout.has_value()}};
 }

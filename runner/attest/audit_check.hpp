@@ -12,7 +12,7 @@ namespace postern {
 // and later ones with the same id, so the run's records are the lines that have its id and lie within its time.
 class AuditCheck {
  public:
-  static constexpr size_t max_line_bytes = size_t{1} << 20;  // A longer line is no record.
+  static constexpr size_t max_line_bytes = size_t{1} << 20;  // A longer one cannot be told from a record.
 
   // `predicate` must have an `audit`.
   explicit AuditCheck(const boost::json::value& predicate);
@@ -25,13 +25,13 @@ class AuditCheck {
   std::optional<std::string> problem() const;
 
   uint64_t other_lines() const { return other_lines_; }
-  // Records that the statement counts as lost, and that were written after all. Their content is not signed.
-  uint64_t late_records() const { return found_ - std::min(found_, records_); }
+  uint64_t lines_outside_run() const { return lines_outside_run_; }  // They have its id, and another time.
 
  private:
   void add_line(std::string_view line);
-  bool is_runs_json(std::string_view line) const;
-  bool is_runs_squid(std::string_view line) const;
+  // The time of a line that has the run's id. Empty if that cannot be read.
+  std::optional<std::string> time_in_json(std::string_view line) const;
+  std::optional<std::string> time_in_squid(std::string_view line) const;
   bool is_within_run(const std::string& time) const;
 
   std::string run_;
@@ -43,10 +43,11 @@ class AuditCheck {
   std::string expected_;
 
   std::string line_;
-  bool is_too_long_ = false;
+  bool has_long_line_ = false;
   Sha256 digest_;
   uint64_t found_ = 0;
   uint64_t other_lines_ = 0;
+  uint64_t lines_outside_run_ = 0;
 };
 
 }  // namespace postern

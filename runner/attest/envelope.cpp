@@ -53,6 +53,10 @@ Envelope Envelope::parse(std::string_view text, const std::string& path) {
   const boost::json::value& carried = value_at(document, "/attestation");
   const boost::json::value& root = carried.is_object() ? carried : document;
 
+  if (!carried.is_object() && value_at(document, "/state").is_string())
+    throw Error(
+        path +
+        " has no attestation; a run or session gets one when it ends, if the supervisor has an --attest-key");
   if (!value_at(root, "/payloadType").is_string() || !value_at(root, "/signatures").is_array())
     throw bad(R"(it needs "payloadType", "payload" and "signatures")");
   std::optional<std::string> payload = decode(value_at(root, "/payload"));

@@ -18,18 +18,27 @@ namespace json = boost::json;
 constexpr std::array<std::string_view, 11> text_fields{
     "command", "degradedReasons", "folder", "hide", "host", "list", "message", "notes", "path", "project", "rule"};
 
+constexpr const char* mark = "[secret]";
+constexpr size_t least_word_bytes = 8;
+constexpr size_t longest_cut_text = 4096;
+
 class Redactor {
  public:
   explicit Redactor(const std::set<std::string>& secrets) {
-    std::set<std::string> spellings;
-    // Messages hold outside text in its escaped form, and a value that was read from a file may end in a line feed.
-    for (const std::string& secret : secrets)
-      spellings.insert({secret, printable(secret, SIZE_MAX), std::string(trim(secret))});
-    spellings.erase("");
-    if (spellings.empty()) return;
+    for (const std::string& secret : secrets) {
+      // Messages hold outside text in its escaped form, and a value that was read from a file may end in a line
+      // feed.
+      spellings_.insert({lower(secret), lower(printable(secret, SIZE_MAX)), lower(trim(secret))});
+      // A shell may have split it.
+      for (const std::string_view word : split(secret, " \t\r\n")) {
+        if (word.size() >= least_word_bytes) spellings_.insert(lower(word));
+      }
+    }
+    spellings_.erase("");
+    if (spellings_.empty()) return;
     std::vector<std::string> patterns;
-    patterns.reserve(spellings.size());
-    for (const std::string& spelling : spellings) patterns.push_back(RE2::QuoteMeta(spelling));
+    patterns.reserve(spellings_.size());
+    for (const std::string& spelling : spellings_) patterns.push_back(RE2::QuoteMeta(spelling));
     RE2::Options options{RE2::Latin1};
     options.set_case_sensitive(false);
     options.set_longest_match(true);
@@ -40,27 +49,45 @@ class Redactor {
   }
 
   // NOLINTNEXTLINE(misc-no-recursion): as deep as a statement, whose shape is ours.
-  void visit(json::value& value, bool is_text) const {
+  void visit(json::value& value, std::string_view field) const {
     if (json::object* object = value.if_object()) {
-      for (auto& field : *object)
-        visit(field.value(), std::ranges::count(text_fields, std::string_view{field.key()}) != 0);
+      for (auto& member : *object) visit(member.value(), member.key());
     } else if (json::array* array = value.if_array()) {
-      for (json::value& element : *array) visit(element, is_text);
+      for (json::value& element : *array) visit(element, field);
     } else if (value.is_string()) {
       std::string text{value.get_string()};
-      if (is_text && any_secret_) RE2::GlobalReplace(&text, *any_secret_, "[secret]");
+      if (any_secret_ && std::ranges::count(text_fields, field) != 0) {
+        if (field == "message" || field == "notes") redact_cut_secrets(text);
+        RE2::GlobalReplace(&text, *any_secret_, mark);
+      }
       value = valid_utf8_prefix(text) == text.size() ? text : printable(text, SIZE_MAX);
     }
   }
 
  private:
+  // A message cuts a long text short with "...", perhaps within a secret.
+  void redact_cut_secrets(std::string& text) const {
+    for (size_t cut = text.rfind("..."); cut != std::string::npos && cut > 0; cut = text.rfind("...", cut - 1)) {
+      const size_t from = cut - std::min(cut, longest_cut_text);
+      const std::string before = lower(text.substr(from, cut - from));
+      for (std::string_view end = before; !end.empty(); end.remove_prefix(1)) {
+        const auto next = spellings_.lower_bound(end);
+        if (next == spellings_.end() || !next->starts_with(end)) continue;
+        text.replace(cut -= end.size(), end.size(), mark);
+        break;
+      }
+      if (cut == 0) break;
+    }
+  }
+
+  std::set<std::string, std::less<>> spellings_;  // In lower case.
   std::optional<RE2> any_secret_;
 };
 
 }  // namespace
 
 void redact(json::value& statement, const std::set<std::string>& secrets) {
-  Redactor{secrets}.visit(statement, false);
+  Redactor{secrets}.visit(statement, "");
 }
 
 }  // namespace postern

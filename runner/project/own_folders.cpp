@@ -15,6 +15,8 @@
 namespace postern {
 namespace {
 
+constexpr const char* cache_suffix = "-cache";
+
 // Empty unless the variable holds an absolute path, as the XDG Base Directory Specification asks.
 std::string beneath_variable(const char* name, const std::string& rest) {
   const std::string folder = variable(name);
@@ -26,13 +28,6 @@ std::string default_state_folder() { return beneath_variable("HOME", "/.local/st
 std::string named_state_folder() {
   const std::string named = beneath_variable("XDG_STATE_HOME", "/postern");
   return named.empty() ? default_state_folder() : named;
-}
-
-std::string default_cache_folder() { return beneath_variable("HOME", "/.cache/postern"); }
-
-std::string named_cache_folder() {
-  const std::string named = beneath_variable("XDG_CACHE_HOME", "/postern");
-  return named.empty() ? default_cache_folder() : named;
 }
 
 // As it was before any user namespace was entered.
@@ -61,19 +56,9 @@ std::string state_folder() {
 }
 
 std::string cache_folder() {
-  std::string folder = named_cache_folder();
-  if (folder.empty() || exists(folder)) return folder;
-  std::string above = parent_of(folder);
-  while (!exists(above) && above != "/") above = parent_of(above);
-  try {
-    // After sudo, the variables may still name another user's home. One that does not exist is not made either.
-    const std::optional<struct stat> status = stat_at(above, 0);
-    if (!status || status->st_uid != ::geteuid() || above.size() < parent_of(parent_of(folder)).size()) return {};
-    make_folders(folder, 0700);
-    return folder;
-  } catch (const SystemError&) {
-    return {};
-  }
+  std::string folder = named_control_folder() + cache_suffix;
+  static_cast<void>(::mkdir(folder.c_str(), 0700));
+  return folder;
 }
 
 std::string control_folder() {
@@ -89,9 +74,11 @@ void hide_own_folders(SandboxSpec& spec) {
   const std::vector<std::string> shared = shared_paths(spec);
 
   // Another shell of the caller's may have other variables, and so use the default ones.
-  const std::array in_use{named_state_folder(), named_control_folder(), named_cache_folder()};
-  for (const std::string& folder : {in_use[0], in_use[1], in_use[2], default_state_folder(), default_cache_folder(),
-                                    default_control_folder(), fmt::format("/run/user/{}/postern", caller())}) {
+  const std::array in_use{named_state_folder(), named_control_folder(), named_control_folder() + cache_suffix};
+  const std::string of_login = fmt::format("/run/user/{}/postern", caller());
+  for (const std::string& folder :
+       {in_use[0], in_use[1], in_use[2], default_state_folder(), default_control_folder(),
+        default_control_folder() + cache_suffix, of_login, of_login + cache_suffix}) {
     if (folder.empty() || shared.empty()) continue;
     try {
       // A cover needs something to be mounted on.

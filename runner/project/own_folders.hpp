@@ -11,7 +11,8 @@ namespace postern {
 // For what lasts: homes, trust and reviews. It may not exist yet. Throws if the caller has no home.
 std::string state_folder();
 
-// For what only saves time. This makes it. Empty if the caller has no place for it.
+// For SandboxSpec::etc_cache. This tries to make it. It lies beside the control folder, and not in ~/.cache, which
+// people clear while their runs go on.
 std::string cache_folder();
 
 // For control sockets. This makes it, and throws if it is not the caller's alone. Call it first before a user

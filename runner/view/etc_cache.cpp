@@ -1,6 +1,5 @@
 #include "runner/view/etc_cache.hpp"
 
-#include <fmt/format.h>
 #include <sys/file.h>
 #include <unistd.h>
 
@@ -16,13 +15,15 @@ namespace {
 
 using Sources = std::vector<PackagedSettings::Source>;
 
-// The number is the version of the layout. The list has the path of each source, followed by a NUL.
+// The number is the version of the layout. The list has the name of the newest copy and the path of each source,
+// each followed by a NUL. The copy's own files and folders are among them, by relative paths, so that a copy that
+// was changed is never used.
 constexpr std::string_view copy_prefix = "etc-1-";
 constexpr const char* list_name = "/sources-1";
 constexpr size_t max_list_bytes = size_t{16} << 20;
 
 // A copy is not written to disk in order, so none is used after a restart. A workload cannot see the stamp of /etc,
-// and so cannot name a copy even in a cache that was saved and restored.
+// and so cannot name a copy of its own making.
 std::string name_for(const Sources& sources, const std::vector<std::string>& further_files) {
   Sha256 digest;
   const auto add = [&](const std::string& path, const std::optional<FileStamp>& stamp) {
@@ -38,71 +39,74 @@ std::string name_for(const Sources& sources, const std::vector<std::string>& fur
   return std::string(copy_prefix) + digest.digest();
 }
 
+PackagedSettings::Source stamped(const Fd& copy, std::string path) {
+  const std::optional<struct stat> status =
+      stat_at(path, path.starts_with('/') ? 0 : AT_SYMLINK_NOFOLLOW, copy.get());
+  if (!status) return {std::move(path), std::nullopt};
+  return {std::move(path), FileStamp{status->st_dev, status->st_ino, 0, false, {}, time_of(status->st_ctim)}};
+}
+
 std::shared_ptr<const ClaimedFolder> find_copy(const std::string& cache,
                                                const std::vector<std::string>& further_files) {
   if (!exists(cache + list_name)) return nullptr;
   const std::string list = read_file(cache + list_name, max_list_bytes);
-  Sources sources;
-  for (const std::string_view path : split(list, {"\0", 1}))
-    sources.push_back({std::string(path), stamp_of(std::string(path))});
-  const std::string path = cache + '/' + name_for(sources, further_files);
+  std::string_view paths = list;
+  const std::string name{take_until(paths, '\0')};
+  const std::string path = cache + '/' + name;
   Fd folder{::open(path.c_str(), O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC)};
-  // A copy that is to be removed is renamed first, under an exclusive lock.
-  if (!folder || ::flock(folder.get(), LOCK_SH | LOCK_NB) != 0 || stamp_of(path) != stamp_of(folder))
-    return nullptr;
+  if (!folder || ::flock(folder.get(), LOCK_SH | LOCK_NB) != 0) return nullptr;
+  Sources sources;
+  while (!paths.empty()) sources.push_back(stamped(folder, std::string(take_until(paths, '\0'))));
+  if (name != name_for(sources, further_files)) return nullptr;
   return std::make_shared<ClaimedFolder>(ClaimedFolder{path, std::move(folder)});
 }
 
-// The modes are set apart, since the caller's umask must play no part.
-void fill(const std::string& copy, const PackagedSettings& settings) {
-  std::set<std::string> folders;
-  const auto place_for = [&](const std::string& in_etc) {
-    const std::string path = copy + in_etc.substr(std::string_view{"/etc"}.size());
-    for (size_t end = copy.size(); (end = path.find('/', end + 1)) != std::string::npos;) {
-      const std::string folder = path.substr(0, end);
-      if (!folders.insert(folder).second) continue;
+// Gives the relative paths of the files and folders that it has made. A link cannot change unless its folder does.
+std::set<std::string> fill(const std::string& copy, const PackagedSettings& settings) {
+  std::set<std::string> made;
+  // The modes are set apart, since the caller's umask must play no part.
+  const auto make_folders_for = [&](const std::string& path) {
+    for (size_t end = 0; (end = path.find('/', end + 1)) != std::string::npos;) {
+      if (!made.insert(path.substr(1, end - 1)).second) continue;
+      const std::string folder = copy + path.substr(0, end);
       checked(::mkdir(folder.c_str(), 0700), "create", folder);
       checked(::chmod(folder.c_str(), 0755), "create", folder);
     }
-    return path;
   };
+  make_folders_for("/etc/");
   for (const View::File& file : settings.files) {
-    const std::string path = place_for(file.path);
+    make_folders_for(file.path);
+    const std::string path = copy + file.path;
     if (!write_all(open_file(path, O_WRONLY | O_CREAT | O_EXCL, 0600).get(), file.content))
       throw_errno("write", path);
     checked(::chmod(path.c_str(), file.mode), "create", path);
+    made.insert(file.path.substr(1));
   }
-  for (const View::Link& link : settings.links)
-    checked(::symlink(link.target.c_str(), place_for(link.path).c_str()), "create", link.path);
-}
-
-void remove_unused_copies(const std::string& cache) {
-  sweep_leftovers(cache, copy_prefix, [&](const ClaimedFolder& unused) {
-    const std::string gone = fmt::format("{}/{}{}", cache, copy_prefix, random_id());
-    checked(::rename(unused.path.c_str(), gone.c_str()), "remove", unused.path);
-    remove_tree(gone);
-  });
+  for (const View::Link& link : settings.links) {
+    make_folders_for(link.path);
+    checked(::symlink(link.target.c_str(), (copy + link.path).c_str()), "create", link.path);
+  }
+  return made;
 }
 
 std::shared_ptr<const ClaimedFolder> make_copy(const std::string& cache,
                                                const std::vector<std::string>& further_files) {
-  remove_unused_copies(cache);
-  const PackagedSettings settings = read_packaged_settings(further_files);
+  sweep_leftovers(cache, copy_prefix, [](const ClaimedFolder& unused) { remove_tree(unused.path); });
+  PackagedSettings settings = read_packaged_settings(further_files);
   ClaimedFolder copy = claim_folder(cache, copy_prefix, 0700);
   try {
-    fill(copy.path, settings);
+    for (const std::string& path : fill(copy.path, settings)) settings.sources.push_back(stamped(copy.lock, path));
   } catch (const Error&) {
     remove_tree(copy.path);  // It may have taken the last room on the disk.
     throw;
   }
-  checked(::chmod(copy.path.c_str(), 0755), "create", copy.path);
+  const std::string name = name_for(settings.sources, further_files);
+  checked(::rename(copy.path.c_str(), (cache + '/' + name).c_str()), "create", name);
+  copy.path = cache + '/' + name;
   checked(::flock(copy.lock.get(), LOCK_SH), "lock", copy.path);
-  std::string list;
+  std::string list = name + '\0';
   for (const PackagedSettings::Source& source : settings.sources) list.append(source.path).push_back('\0');
   replace_file(cache + list_name, list, 0600);
-  // If another process was faster, this copy serves only its maker.
-  const std::string path = cache + '/' + name_for(settings.sources, further_files);
-  if (::rename(copy.path.c_str(), path.c_str()) == 0) copy.path = path;
   return std::make_shared<ClaimedFolder>(std::move(copy));
 }
 

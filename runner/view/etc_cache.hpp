@@ -11,8 +11,9 @@
 
 namespace postern {
 
-// The copy in `cache`, which is made if it is missing. No other process removes it while it is held. Null if
-// `cache` is not the caller's alone, or cannot be written. `further_files` are as for read_packaged_settings.
+// A folder in `cache` whose sub-folder "etc" is that copy. It is made if it is missing. No other process removes it
+// while it is held. Null if `cache` is not the caller's alone, or cannot be written. `further_files` are as for
+// read_packaged_settings.
 std::shared_ptr<const ClaimedFolder> use_cached_etc(const std::string& cache,
                                                     const std::vector<std::string>& further_files);
 

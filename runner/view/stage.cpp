@@ -84,7 +84,7 @@ class Stage {
   // bubblewrap could make these, but reads the whole table of mounts again for each.
   void add_devices(const Fd& host_root) {
     for (const char* path : {"/dev/null", "/dev/zero", "/dev/full", "/dev/random", "/dev/urandom", "/dev/tty"})
-      attach_mount(clone_device(open_beneath(host_root, path)), mount_point(path, false));
+      attach_mount(clone_device(open_beneath(host_root, real_path(path))), mount_point(path, false));
     attach_mount(make_devpts(), mount_point("/dev/pts", true));
     for (const View::Link& link : {View::Link{"/dev/ptmx", "pts/ptmx"},
                                    {"/dev/fd", "/proc/self/fd"},
@@ -261,7 +261,7 @@ void stage_view(const View& view, const Limits& limits, std::optional<uid_t> hos
   }
 
   // It is opened anew, since a layer must be of this namespace.
-  const Fd beneath_etc = view.beneath_etc ? open_file(view.beneath_etc->path, O_PATH | O_DIRECTORY) : Fd{};
+  const Fd beneath_etc = view.beneath_etc ? open_file(view.beneath_etc->path + "/etc", O_PATH | O_DIRECTORY) : Fd{};
 
   Stage stage{host_user};
   if (view.has_devices) stage.add_devices(host_root);

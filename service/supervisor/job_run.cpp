@@ -1,5 +1,6 @@
 #include "service/supervisor/job_run.hpp"
 
+#include "base/hash.hpp"
 #include "service/supervisor/capture.hpp"
 #include "service/supervisor/plan.hpp"
 #include "service/supervisor/session_run.hpp"
@@ -10,12 +11,6 @@ namespace {
 using namespace std::chrono_literals;
 
 constexpr size_t max_service_output_bytes = 65536;
-
-Record never_started(const Job& job, Outcome outcome, ErrorCode code, const std::string& message) {
-  RunResult result{job.id, outcome};
-  result.error = {code, message};
-  return {job.capability, to_json(result, job)};
-}
 
 // Whether a run that has ended may give up its slot before its files are removed.
 bool holds_little(const QuotaEvidence& quota, bool keeps_workspace) {
@@ -58,7 +53,9 @@ void JobRun::run() {
     const Outcome outcome = is_cancelled ? Outcome::cancelled : Outcome::failed_to_start;
     context_.metrics.count_run(outcome);
     if (!was_answered_ && !is_cancelled) throw;
-    record_ = never_started(job_, outcome, refusal.code(), refusal.what());
+    RunResult result{job_.id, outcome};
+    result.error = {refusal.code(), refusal.what()};
+    record_ = {job_.capability, with_attestation(to_json(result, job_), context_.notary.sign(spec_, result))};
   }
   record_and_answer();
 }
@@ -130,6 +127,10 @@ void JobRun::launch() {
   spec_.sandbox.workspace_is_managed = true;
   // The file routes give no result that could carry a statement.
   if (!moves_files(job_.capability)) context_.notary.begin(spec_);
+  if (spec_.attestation && !job_.input.empty())
+    spec_.attestation->note("input",
+                            boost::json::object{{"size", job_.input.size()}, {"sha256", sha256(job_.input)}});
+  if (spec_.attestation && job_.is_service()) note_previews(*spec_.attestation, {job_.service.port});
   if (session_) session_->attest_run(spec_);
   sandbox_ = session_ ? launch_in(*session_, spec_) : context_.launch(spec_);
   has_started_ = true;

@@ -19,7 +19,11 @@ void Notary::begin(RunSpec& spec) {
 }
 
 std::string Notary::sign(const RunSpec& spec, const RunResult& result) const {
-  return spec.attestation ? spec.attestation->sign(result, settings_.attest_key.value()) : "";
+  try {
+    return spec.attestation ? spec.attestation->sign(result, settings_.attest_key.value()) : "";
+  } catch (const Error&) {
+    return {};  // The result must not be lost for it.
+  }
 }
 
 // The ceiling is the operator's, so a caller learns only its digest.
@@ -42,6 +46,12 @@ void Notary::confirm_ceiling_change() {
   const std::lock_guard lock{mutex_};
   if (next_ceiling_) ceiling_ = *std::exchange(next_ceiling_, std::nullopt);
   for (const Attestation::Confirm& confirm : std::exchange(unconfirmed_, {})) confirm();
+}
+
+void note_previews(Attestation& attestation, const std::vector<uint16_t>& ports) {
+  json::array published;
+  for (const uint16_t port : ports) published.push_back(json::object{{"inside", port}, {"host", nullptr}});
+  attestation.note("publishedPorts", std::move(published));
 }
 
 std::string with_attestation(std::string object, const std::string& envelope) {

@@ -13,7 +13,7 @@ class Notary {
   // Gives `spec` its attestation, which from now on also learns of each change to the ceiling.
   void begin(RunSpec& spec);
 
-  // The envelope. Empty without a key.
+  // The envelope. Empty without a key, or if it cannot be made.
   std::string sign(const RunSpec& spec, const RunResult& result) const;
 
   // As Attestation::begin_change, one at a time. Null is a broken ceiling.
@@ -30,6 +30,9 @@ class Notary {
   std::vector<Attestation::Confirm> unconfirmed_;
   std::vector<std::weak_ptr<Attestation>> open_;
 };
+
+// The ports of the sandbox to which the router leads.
+void note_previews(Attestation& attestation, const std::vector<uint16_t>& ports);
 
 // A JSON object with one more field, `attestation`, unless `envelope` is empty.
 std::string with_attestation(std::string object, const std::string& envelope);

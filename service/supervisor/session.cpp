@@ -91,11 +91,12 @@ std::string SandboxSession::sign(RunResult result) {
   result.run_id = id();
   if (result.evidence) add_supervisors_evidence(*result.evidence, context_.settings.host, false);
   spec_.attestation->note("endReason", boost::json::value(token(facts().end.value())));
-  try {
-    return context_.notary.sign(spec_, result);
-  } catch (const Error&) {
-    return {};  // Its sandbox must be removed all the same.
-  }
+  std::vector<uint16_t> published;
+  std::unique_lock lock{mutex_};
+  for (const auto& port : ports_) published.push_back(port.first);
+  lock.unlock();
+  note_previews(*spec_.attestation, published);
+  return context_.notary.sign(spec_, result);
 }
 
 void SandboxSession::conclude(const RunResult& result) {

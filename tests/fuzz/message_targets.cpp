@@ -151,7 +151,7 @@ void attested_log(std::string_view bytes) {
     for (const char& byte : bytes) split.add_bytes({&byte, 1});
     whole.end_log();
     split.end_log();
-    require(whole.late_records() == split.late_records() && whole.other_lines() == split.other_lines(),
+    require(whole.problem() == split.problem() && whole.other_lines() == split.other_lines(),
             "a log reads the same in any pieces");
   }
 }

@@ -129,6 +129,7 @@ TEST_CASE("--learn lets public hosts through, loudly, and writes a list that the
                             work + "; fails curl -fs http://metadata.test; fails curl -fs http://missing.test");
   CHECK(ran.status == 0);
   CHECK(ran.err == Has{"EVERY PUBLIC HOST"});
+  CHECK(ran.err == Has{"needs --allow as well as --allow-private"});
   CHECK(folder.read("list") == "# mine\nkept.test\na.test:8080\nb.example.com:80,443\n");
   CHECK(sandboxed({"--allowlist", folder / "list"}, work).status == 0);
   CHECK(sandboxed({"--learn", folder / "list", "--profile", "production"}, "true").err == Has{"dev profile only"});

@@ -103,7 +103,7 @@ RunResult carry_out(RunOptions& options) {
     if (router) refuse_unconfined_in(options.host.resources.profile, "router", router->confinement());
   });
   folders.prepare_launch();
-  const std::unique_ptr<Sandbox> sandbox = backend->launcher().launch(spec);
+  std::unique_ptr<Sandbox> sandbox = backend->launcher().launch(spec);
   folders.note_start();
 
   Evidence at_start = sandbox->evidence();
@@ -111,7 +111,7 @@ RunResult carry_out(RunOptions& options) {
                                      "and a run can do that only for the hosts that needed it at its start"};
   if (router) note_helper(at_start, "router", router->confinement());
   warn_at_start(spec, at_start);
-  RunResult result = refusing_as(ErrorCode::run_failed, [&] {
+  const auto follow = [&] {
     ProxyProcess* own_proxy = runtime_of(options.host) == RuntimeKind::kubernetes ? nullptr : backend->proxy();
     const auto serving = live.serve(*sandbox, own_proxy, egress ? egress->shared : nullptr, list_files);
     if (spec.is_session)
@@ -119,12 +119,34 @@ RunResult carry_out(RunOptions& options) {
                                    signals);
     return router ? serve_until_exit(*sandbox, *options.serve, *router, local_endpoint(listener), signals)
                   : relay_until_exit(*sandbox, spec.process.stdio, signals, {});
-  });
+  };
+  RunResult result{spec.id, Outcome::cancelled};
+  try {
+    result = refusing_as(ErrorCode::run_failed, follow);
+  } catch (const Refusal& refusal) {
+    // The workload has started, so the result must not say that it has not.
+    sandbox.reset();
+    result.error = {refusal.code(), refusal.what()};
+    result.evidence = at_start;
+    result.evidence->network.traffic.reset();
+  }
   if (router && result.evidence) note_helper(*result.evidence, "router", router->confinement());
   if (ProxyProcess* proxy = backend->proxy()) proxy->shut_down();
   folders.note_end(result);
   if (options.fails_on_refusal) fail_on_refusal(result);
   return result;
+}
+
+// If one cannot be written, the other still is.
+void write_records(const RunResult& result, const std::optional<OutputFile>& evidence,
+                   const std::optional<AttestFile>& attest) {
+  try {
+    if (evidence) evidence->write(to_json(result));
+  } catch (const Error&) {
+    if (attest) attest->write(result);
+    throw;
+  }
+  if (attest) attest->write(result);
 }
 
 int run_and_report(const Arguments& arguments, RunOptions options) {
@@ -143,7 +165,8 @@ int run_and_report(const Arguments& arguments, RunOptions options) {
     bad_flag = {ErrorCode::bad_request, error.what()};
   }
   // An MCP client takes all of standard output for messages.
-  for (std::string* file : {&options.audit_file, &options.evidence_file, &options.learn_file}) {
+  for (std::string* file :
+       {&options.audit_file, &options.evidence_file, &options.attest_file, &options.learn_file}) {
     if (spec.is_session && (*file == "-" || *file == "/dev/stdout")) *file = "/dev/stderr";
   }
 
@@ -159,7 +182,7 @@ int run_and_report(const Arguments& arguments, RunOptions options) {
   std::optional<LearnedList> learned;
   try {
     refusing_as(ErrorCode::bad_request, [&] {
-      if (!options.attest_file.empty()) attest.emplace(options.attest_file, spec);
+      if (!options.attest_file.empty()) attest.emplace(options);
       if (bad_flag) throw Refusal(bad_flag->code, bad_flag->message);
       if (attest) attest->begin(options);
       guard_own_file(options.learn_file, spec);
@@ -174,8 +197,7 @@ int run_and_report(const Arguments& arguments, RunOptions options) {
   for (const std::string& line : report_ending(options.spec, result)) say(line);
   for (const std::string& line : traffic ? report_refusals(*traffic) : std::vector<std::string>{}) remark(line);
   for (const std::string& line : report_notes(options.spec, result)) remark(line);
-  if (evidence) evidence->write(to_json(result));
-  if (attest) attest->write(result);
+  write_records(result, evidence, attest);
   if (learned && traffic) {
     remark(fmt::format("learned {} new hosts; read {} before you use it with --allowlist", learned->write(*traffic),
                        options.learn_file));

@@ -45,7 +45,12 @@ json::value read_statement(const std::string& path, const std::vector<PublicKey>
   return statement;
 }
 
+std::string see_session(const json::value& predicate) {
+  return "see the statement of the session " + printable(text_at(predicate, "/session"));
+}
+
 std::string check_audit(const json::value& predicate, const std::vector<std::string>& logs) {
+  if (logs.empty() && !text_at(predicate, "/session").empty()) return see_session(predicate);
   const bool has_audit = value_at(predicate, "/audit").is_object();
   const std::string counts = fmt::format("{} records, {} lost", number_at(predicate, "/audit/records"),
                                          number_at(predicate, "/audit/lost"));
@@ -64,7 +69,9 @@ std::string check_audit(const json::value& predicate, const std::vector<std::str
   }
   if (const std::optional<std::string> problem = check.problem()) throw DoesNotHold(*problem);
   std::string line = counts + "; the log matches";
-  if (check.late_records() > 0) line += fmt::format("; {} of the lost are in it, unsigned", check.late_records());
+  if (check.lines_outside_run() > 0)
+    line +=
+        fmt::format("; {} unsigned lines have this run's id and lie outside its time", check.lines_outside_run());
   if (check.other_lines() > 0) line += fmt::format("; {} other lines are not this run's", check.other_lines());
   return line;
 }
@@ -92,11 +99,14 @@ std::string summarize(const json::value& predicate) {
   std::string ending =
       fmt::format("{}, status {}", shown("/result/outcome"), number_at(predicate, "/result/exitCode"));
   if (!shown("/result/error/code").empty()) ending += ", " + shown("/result/error/code");
-  return fmt::format(
-      "run      {}, from {} to {}\ncommand  {}; {} further\noutcome  {}\nrules    {}; {} live changes\n",
-      shown("/runId"), shown("/startedOn"), shown("/finishedOn"),
-      words.empty() ? "none" : printable(join(words, " ")), count("/furtherCommands"), ending,
-      number_at(predicate, "/rules/count"), count("/ruleChanges"));
+  const std::string rules =
+      shown("/session").empty()
+          ? fmt::format("{}; {} live changes", number_at(predicate, "/rules/count"), count("/ruleChanges"))
+          : see_session(predicate);
+  return fmt::format("run      {}, from {} to {}\ncommand  {}; {} further\noutcome  {}\nrules    {}\n",
+                     shown("/runId"), shown("/startedOn"), shown("/finishedOn"),
+                     words.empty() ? "none" : printable(join(words, " ")), count("/furtherCommands"), ending,
+                     rules);
 }
 
 }  // namespace

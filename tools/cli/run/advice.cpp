@@ -78,6 +78,13 @@ std::string explain_empty_workspace(const RunSpec& spec, const RunResult& result
   return "hint: the command ran in an empty /workspace; --project . or --workspace . shares this folder";
 }
 
+std::string explain_private_under_learning(const RunSpec& spec, const RunResult& result) {
+  if (!spec.learning_allows_public_hosts || !result.evidence || !result.evidence->network.traffic) return {};
+  const auto& destinations = result.evidence->network.traffic->destinations;
+  if (std::ranges::count(destinations, Reason::private_address, &Traffic::Destination::reason) == 0) return {};
+  return "hint: --learn lets only public hosts through, so a private one needs --allow as well as --allow-private";
+}
+
 // Clients also close connections that they turn out not to need, but then they have sent more requests than that.
 bool seems_to_pin(const Traffic::Destination& entry, const Traffic& traffic) {
   if (entry.reason != Reason::no_request) return entry.reason == Reason::certificate_rejected;
@@ -191,7 +198,8 @@ std::vector<std::string> report_ending(const RunSpec& spec, const RunResult& res
 }
 
 std::vector<std::string> report_notes(const RunSpec& spec, const RunResult& result) {
-  std::vector<std::string> lines{explain_32_bit(spec, result), explain_empty_workspace(spec, result)};
+  std::vector<std::string> lines{explain_32_bit(spec, result), explain_empty_workspace(spec, result),
+                                 explain_private_under_learning(spec, result)};
   for (const std::string& note : result.notes) lines.push_back("note: " + note);
   std::erase(lines, "");
   return lines;

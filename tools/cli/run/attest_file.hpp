@@ -11,7 +11,7 @@ class AttestFile {
  public:
   // Until write(), the file holds an envelope without a signature, so that no older statement can be taken for this
   // run's.
-  AttestFile(const std::string& path, RunSpec& spec);
+  explicit AttestFile(RunOptions& options);
 
   // Reads the key, and gives the spec its attestation. Without this, write() does nothing.
   void begin(RunOptions& options);

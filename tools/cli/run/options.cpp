@@ -75,7 +75,7 @@ Options port_options(RunOptions& options) {
   };
   return {{"host-port", "[INSIDE:]PORT", "Leads a port of the sandbox's localhost to one of the host's", lead_out,
            Option::repeats},
-          {"publish", "[HOST:]PORT", "Leads a port of the host's localhost to one of the sandbox's", lead_in,
+          {"publish", "[HOST_PORT:]PORT", "Leads a port of the host's localhost to one of the sandbox's", lead_in,
            Option::repeats}};
 }
 

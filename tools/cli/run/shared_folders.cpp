@@ -105,7 +105,9 @@ std::vector<std::string> SharedFolders::describe_review() {
 
 void SharedFolders::attest_review(Attestation& attestation) {
   try {
-    attestation.note("review", digest_review(*review_));
+    boost::json::object digest = digest_review(*review_);
+    digest["continued"] = !review_->is_new();
+    attestation.note("review", std::move(digest));
   } catch (const Error& error) {
     attestation.note("reviewError", boost::json::object{{"message", error.what()}});
   }
