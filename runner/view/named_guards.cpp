@@ -6,15 +6,11 @@
 #include "base/text.hpp"
 
 namespace postern {
-namespace {
 
-// Otherwise a workload could move it away from the path by which the next run looks for it.
 void pin_folders_above(View::Mount& share, const std::string& path) {
   for (std::string above = parent_of(path); share.writable && above != "."; above = parent_of(above))
     share.immovable.insert(above);
 }
-
-}  // namespace
 
 void guard_hidden_paths(View::Mount& share, const SandboxSpec& spec) {
   for (const std::string& path : spec.immovable) {

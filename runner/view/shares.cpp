@@ -71,8 +71,9 @@ void make_room_for_inner_shares(View::Mount& outer, const Mounts& shares) {
       return other.source.size() > outer.source.size() && other.source != inner.source &&
              is_within(inner.source, other.source);
     };
-    if (outer.writable && !inner.writable && std::ranges::none_of(shares, lies_between))
-      outer.guards.push_back({Guard::Kind::read_only, within, Guard::Subject::share});
+    if (!outer.writable || inner.writable || std::ranges::any_of(shares, lies_between)) continue;
+    outer.guards.push_back({Guard::Kind::read_only, within, Guard::Subject::share});
+    pin_folders_above(outer, within);
   }
 }
 

@@ -160,4 +160,14 @@ TEST_CASE("breaking a repository takes no guard off it") {
   CHECK(shell("git rev-parse --git-dir", folder.path()).status != 0);
 }
 
+TEST_CASE("a read-only share cannot be replaced by moving a folder above it") {
+  const TempFolder folder;
+  folder.write("a/b/file", "kept");
+  folder.write("other/file", "");
+  const Ran ran = sandboxed({"--workspace", folder.path(), "--ro", folder / "a/b"},
+                            "mv other moved; mv moved a/; fails mv a away; fails mv a/b a/c");
+  CHECK_MESSAGE(ran.status == 0, ran.err);
+  CHECK(folder.read("a/b/file") == "kept");
+}
+
 }  // namespace postern::test
