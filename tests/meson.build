@@ -11,10 +11,10 @@ support = declare_dependency(
   dependencies: [cli, doctest])
 
 fuzz_targets = files('fuzz/inspection_targets.cpp', 'fuzz/message_targets.cpp', 'fuzz/policy_targets.cpp',
-  'fuzz/targets.cpp', 'fuzz/wire_targets.cpp')
+  'fuzz/log_targets.cpp', 'fuzz/targets.cpp', 'fuzz/wire_targets.cpp')
 # Only clang can link this. tools/test fuzz has a build of its own for it.
-executable('fuzzer', 'fuzz/main.cpp', 'support/client_hello.cpp', fuzz_targets,
-  dependencies: [service, json], link_args: '-fsanitize=fuzzer', build_by_default: false)
+executable('fuzzer', 'fuzz/main.cpp', 'support/client_hello.cpp', fuzz_targets, report_sources,
+  dependencies: [service, json, dependency('zlib')], link_args: '-fsanitize=fuzzer', build_by_default: false)
 
 unit_suites = {
   'base': ['base', 'message', 'relay'],
@@ -23,7 +23,7 @@ unit_suites = {
   'proxy': ['credential', 'proxy', 'stub'],
   'runner': ['container', 'guards', 'runner', 'workspace_copy'],
   'service': ['gate'],
-  'tools': ['config'],
+  'tools': ['config', 'report'],
 }
 unit_sources = []
 foreach folder, topics : unit_suites
@@ -55,7 +55,7 @@ sealed_suites = {
   'fault': ['crash', 'fairness', 'helpers', 'load', 'peers', 'setup', 'shortage'],
   'project': ['apply', 'ask', 'hide', 'init', 'live', 'polish', 'project', 'review'],
   'proxy': ['check', 'dns', 'forward', 'grant', 'operation', 'pattern', 'reload', 'repair', 'rotation', 'socks', 'speed',
-    'tunnel'],
+    'report', 'tunnel'],
   'runner': ['egress', 'etc_cache', 'gateway', 'gvisor', 'host_port', 'outcome', 'processes', 'programs', 'repository', 'shares', 'system_calls',
     'terminal', 'toolchains', 'transparent'],
   'service': ['archive_files', 'browser', 'files', 'output', 'pattern', 'preview', 'results', 'runs', 'sessions',

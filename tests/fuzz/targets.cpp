@@ -6,7 +6,8 @@ namespace postern::fuzz {
 
 std::vector<Target> all_targets() {
   std::vector<Target> all;
-  for (const auto& some : {policy_targets(), wire_targets(), inspection_targets(), message_targets()})
+  for (const auto& some :
+       {policy_targets(), wire_targets(), inspection_targets(), message_targets(), log_targets()})
     all.insert(all.end(), some.begin(), some.end());
   return all;
 }

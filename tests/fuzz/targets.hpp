@@ -20,6 +20,7 @@ std::vector<Target> policy_targets();
 std::vector<Target> wire_targets();
 std::vector<Target> inspection_targets();
 std::vector<Target> message_targets();
+std::vector<Target> log_targets();
 std::vector<Target> all_targets();
 
 // An Error is a parser's way to refuse. Any other exception is a finding, and so is this one.

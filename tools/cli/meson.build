@@ -6,6 +6,7 @@ subdir('project')
 subdir('live')
 subdir('run')
 subdir('mcp')
+subdir('report')
 subdir('commands')
 
 # Without the flags for its shared library, toml++ is all in its headers.
@@ -17,5 +18,5 @@ endif
 cli = declare_dependency(
   link_with: static_library('cli', cli_sources, override_options: light_optimization,
     cpp_args: version_define, cpp_pch: '../precompiled/standard.h',
-    dependencies: [selftest, json, re2, dependency('CLI11'), toml]),
+    dependencies: [selftest, json, re2, dependency('CLI11'), toml, dependency('zlib', static: is_static)]),
   dependencies: selftest)

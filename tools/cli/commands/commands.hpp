@@ -23,6 +23,7 @@ int discard_command(const Arguments& arguments);
 int verify_command(const Arguments& arguments);
 int proxy_command(const Arguments& arguments);
 int check_command(const Arguments& arguments);
+int report_command(const Arguments& arguments);
 int grant_command(const Arguments& arguments);
 int supervisor_command(const Arguments& arguments);
 int worker_command(const Arguments& arguments);

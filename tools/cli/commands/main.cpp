@@ -38,6 +38,7 @@ constexpr std::array commands{
     Command{"verify", verify_command, 2, "Checks the signed statement of a run"},
     Command{"proxy", proxy_command, 2, "Runs the proxy alone"},
     Command{"check", check_command, 2, "Validates an allowlist and explains its verdicts"},
+    Command{"report", report_command, 2, "Says what audit logs show, as text, Markdown or HTML"},
     Command{"grant", grant_command, 2, "Makes keys, and signs per-run allowlists for a shared proxy"},
     Command{"supervisor", supervisor_command, 2, "Owns the sandboxes of the worker API"},
     Command{"worker", worker_command, 2, "Serves that API over HTTP"},

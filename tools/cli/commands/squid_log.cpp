@@ -1,16 +1,13 @@
 #include "tools/cli/commands/squid_log.hpp"
 
-#include <fcntl.h>
 #include <fmt/format.h>
-#include <unistd.h>
 
 #include <algorithm>
-#include <cerrno>
 
 #include "allowlist/target.hpp"
 #include "base/error.hpp"
-#include "base/file.hpp"
 #include "base/text.hpp"
+#include "tools/cli/report/log_lines.hpp"
 
 namespace postern {
 namespace {
@@ -50,24 +47,12 @@ void take_line(std::string_view line, SquidLog& log) {
 }  // namespace
 
 SquidLog read_squid_log(const std::string& path) {
-  const Fd file = path == "-" ? duplicate(STDIN_FILENO) : open_file(path, O_RDONLY);
   SquidLog log;
-  std::string pending;
-  for (bool first = true; read_some(file.get(), pending); first = false) {
-    if (first && pending.starts_with("\x1f\x8b"))
-      throw Error(path + " is compressed; try: zcat FILE | postern check --squid-log -");
-    if (first && (pending.starts_with("\xff\xfe") || pending.starts_with("\xfe\xff"))) {
-      pending = decode_text(pending + read_opened_file(file.get(), path, size_t{1} << 30), path);
-    }
-    const size_t whole = pending.rfind('\n') + 1;
-    for (const std::string_view line : split(std::string_view{pending}.substr(0, whole), "\r\n"))
-      take_line(line, log);
-    pending.erase(0, whole);
-    if (pending.size() > SquidLog::max_line_bytes)
-      throw Error(path + " has a line of more than 1 MiB, so it is no access log");
-  }
-  if (errno != 0) throw_errno("read", path);
-  take_line(pending, log);
+  const bool is_whole = read_log_lines(path, [&](const LogLine& line) {
+    if (line.is_too_long) throw Error(path + " has a line of more than 1 MiB, so it is no access log");
+    take_line(line.text, log);
+  });
+  if (!is_whole) throw Error("the compressed data of " + path + " is cut short or damaged");
   if (log.requests.empty() && log.denied_by_squid == 0 && log.unreadable_lines > 0) {
     throw Error(path + " is not an access log in Squid's native, common or combined format");
   }

@@ -9,7 +9,6 @@ namespace postern {
 // What Squid served, from its access log in the native, common or combined format.
 struct SquidLog {
   static constexpr size_t max_destinations = 1'000'000;
-  static constexpr size_t max_line_bytes = size_t{1} << 20;
 
   std::map<std::string, uint64_t> requests;  // By "host:port", or by scheme and authority if that is no target.
   uint64_t denied_by_squid = 0;
