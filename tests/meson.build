@@ -57,7 +57,7 @@ sealed_suites = {
   'proxy': ['check', 'dns', 'forward', 'grant', 'operation', 'pattern', 'reload', 'repair', 'rotation', 'socks', 'speed',
     'report', 'tunnel'],
   'runner': ['egress', 'etc_cache', 'gateway', 'gvisor', 'host_port', 'outcome', 'processes', 'programs', 'repository', 'shares', 'system_calls',
-    'terminal', 'toolchains', 'transparent'],
+    'smoke', 'terminal', 'toolchains', 'transparent'],
   'service': ['archive_files', 'browser', 'files', 'output', 'pattern', 'preview', 'results', 'runs', 'sessions',
     'upgrade', 'worker'],
 }

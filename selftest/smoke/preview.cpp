@@ -117,7 +117,7 @@ void check_preview(const Trial& trial) {
   check([&](const Finding& finding) { readiness = finding; }, "PP6", "a service is ready once it answers",
         [&] { return preview.becomes_ready(); });
   trial.check("PP5", "the service answers 200 through the router", [&] { return preview.answers(); });
-  if (readiness) trial.report(*readiness);
+  if (readiness && trial.wants("PP6")) trial.report(*readiness);
   trial.check("PP7", "the service is live", [&] { return preview.is_live(); });
   trial.check("PP8", "a batch sandbox cannot reach the service", [&] {
     return preview.is_closed_to(Probe{trial, allowing({"*:*"})});
@@ -126,7 +126,10 @@ void check_preview(const Trial& trial) {
     return preview.is_closed_to(Probe{in_services, allowing({"*:*"})});
   });
   trial.check("PP10", "the service is stopped", [&] { return preview.stops(); });
-  trial.check("PP11", "the service is stopped again", [&] { return preview.stops(); });
+  trial.check("PP11", "the service is stopped again", [&] {
+    if (!trial.wants("PP10")) preview.stops();
+    return preview.stops();
+  });
   trial.check("PP12", "a batch sandbox accepts no inbound connection",
               [&] { return takes_nothing_inbound(trial); });
 }

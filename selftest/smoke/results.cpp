@@ -35,7 +35,7 @@ std::string SmokeResults::artifact(const Hashes& hashes) const {
   for (const auto& [name, hash] : hashes) named[name] = hash;
   utsname system{};
   ::uname(&system);
-  const bool is_go = profile == Profile::production && count(Status::passed) == findings.size();
+  const bool is_go = !is_partial && profile == Profile::production && count(Status::passed) == findings.size();
   const json::object artifact{{"formatVersion", 1},
                               {"status", is_go ? "GO" : "NO_GO"},
                               {"time", rfc3339(std::chrono::system_clock::now())},

@@ -12,6 +12,7 @@ namespace postern::smoke {
 struct SmokeResults {
   std::vector<std::pair<std::string, Finding>> findings;  // With their group.
   Profile profile = Profile::production;                  // The weakest of any group.
+  bool is_partial = false;                                // Checks were picked, so it cannot be a GO.
 
   size_t count(Finding::Status status) const;
 

@@ -2,6 +2,7 @@
 
 #include <functional>
 #include <memory>
+#include <set>
 #include <string>
 
 #include "base/error.hpp"
@@ -48,14 +49,17 @@ struct Trial {
   bool has_image = false;
   bool probes_are_services = false;
   mutable std::shared_ptr<Probe> shared_probe{};
+  std::set<std::string> only{};  // The ids of the checks to make. Empty for all.
 
   const TestNet& network() const;
 
   // A sandbox with no rules and the default limits, which checks share, since a Pod is slow to start.
   Probe& plain() const;
 
+  bool wants(const std::string& id) const { return only.empty() || only.contains(id); }
+
   void check(const std::string& id, const std::string& title, const std::function<std::string()>& body) const {
-    smoke::check(report, id, title, body);
+    if (wants(id)) smoke::check(report, id, title, body);
   }
 
   // Runs a probe command on the test network's host, in no sandbox, and fails unless it gives `expected`.

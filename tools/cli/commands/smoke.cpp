@@ -29,6 +29,7 @@ struct SmokeSetup {
   ClusterTargets targets;
   CgroupsAndQuotas cgroups_and_quotas;
   Hashes hashes;
+  std::set<std::string> only;  // Empty for every check.
 };
 
 // Runs its checks, and returns the profile that they ran under.
@@ -36,7 +37,11 @@ using Group = std::function<Profile(const SmokeSetup&, const Report&)>;
 
 Group in_sandboxes(std::vector<Checks> parts) {
   return [parts = std::move(parts)](const SmokeSetup& setup, const Report& report) {
-    for (const Checks& part : parts) {
+    for (const Checks& whole : parts) {
+      const Checks part = [&](Trial trial) {
+        trial.only = setup.only;
+        whole(trial);
+      };
       if (runtime_of(setup.host) == RuntimeKind::kubernetes) {
         run_without_test_network(setup.host, part, report);
       } else {
@@ -59,6 +64,8 @@ void check_container(const Trial& trial) {
 
 Group find_group(const std::string& name, const SmokeSetup& setup) {
   const RuntimeKind runtime = runtime_of(setup.host);
+  if (name == "worker" && !setup.only.empty())
+    throw Error("--only cannot pick from the group worker, whose checks build on each other");
   if (name == "worker") return check_worker_group;
   if (name == "egress" && runtime == RuntimeKind::kubernetes)
     return in_sandboxes({[&setup](const Trial& trial) { check_cluster_egress(trial, setup.targets); }});
@@ -79,6 +86,26 @@ Options target_options(ClusterTargets& targets) {
                     targets.direct, parse_listen_address),
       parsed_option("metadata", "ADDRESS:PORT", "Kubernetes: your cloud's metadata service", targets.metadata,
                     parse_listen_address)};
+}
+
+Option only_option(std::set<std::string>& ids) {
+  const auto add = [&ids](const std::string& text) {
+    const std::vector<std::string_view> named = split(text, ", ");
+    if (named.empty()) throw Error("it names no check; write it like P0,P3");
+    for (const std::string_view id : named) ids.emplace(id);
+  };
+  return {"only", "ID[,ID]...", "Makes only these checks of the groups, such as P0,P3", add, Option::repeats};
+}
+
+// A slip in an id must not pass for a check that has held.
+void fail_unmade_checks(const std::set<std::string>& ids, const Arguments& groups, SmokeResults& results) {
+  for (const std::string& id : ids) {
+    if (std::ranges::any_of(results.findings, [&](const auto& entry) { return entry.second.id == id; })) continue;
+    const Finding missing{printable(id), "the check is made", Status::failed,
+                          "none with this id has run in " + join(groups, ", ")};
+    print(to_line(missing));
+    results.findings.emplace_back(groups.back(), missing);
+  }
 }
 
 void warn_unless_gvisor_is_there(const HostSettings& host) {
@@ -121,7 +148,7 @@ int smoke_command(const Arguments& arguments) {
                 {text_option("json", "FILE", "Also writes the findings as JSON", json_path),
                  switch_option("record", "Also records each group's findings in the gate's folder", records),
                  switch_option("no-skips", "Fails a check that this host cannot make", no_skips),
-                 profile_option(host.resources.profile)},
+                 only_option(setup.only), profile_option(host.resources.profile)},
                 Syntax::Operands::anywhere};
   syntax.add(host_options(host));
   syntax.add(service_options(host));
@@ -130,6 +157,7 @@ int smoke_command(const Arguments& arguments) {
   Arguments names = parse_arguments(syntax, arguments);
   if (names.empty()) names = {"egress", "hostile"};
   for (const std::string& name : names) find_group(name, setup);
+  if (records && !setup.only.empty()) throw Error("--record needs whole groups, so it cannot go with --only");
   require_image(host);
   if (runtime_of(host) == RuntimeKind::runsc) warn_unless_gvisor_is_there(host);
   std::optional<OutputFile> json_file;
@@ -154,6 +182,8 @@ int smoke_command(const Arguments& arguments) {
     all.findings.insert(all.findings.end(), own.findings.begin(), own.findings.end());
     if (own.profile != Profile::production) all.profile = own.profile;
   }
+  all.is_partial = !setup.only.empty();
+  fail_unmade_checks(setup.only, names, all);
   if (json_file) json_file->write(all.artifact(hashes));
   if (all.count(Status::skipped) > 0)
     print(fmt::format("{} skipped, which this host cannot check\n", all.count(Status::skipped)));
