@@ -87,7 +87,7 @@ class Step(unittest.TestCase):
 
     def test_the_workload_cannot_write_command_files_or_the_audit_log(self):
         script = f"""shopt -s nullglob
-            for file in {self.job.temp}/*/* {self.job.workspace}/control; do echo FORGED=1 >>"$file"; done"""
+            for file in {self.job.temp}/*/* {self.job.workspace}/control; do echo FORGED=1 >>"$file" || true; done"""
         self.exits(0, script)
         self.assertEqual((self.job.workspace / "control").read_text(), "FORGED=1\n")
         self.assertNotIn("FORGED", self.job.summary + self.job.other_files + Path(self.job.outputs["audit-log"]).read_text())
