@@ -202,6 +202,7 @@ TEST_CASE("a report ignores keys and events that it does not know, and refuses w
   const Report report = report_on({line + R"({"time":"2026-01-31T10:00:00Z","event":"later"})"});
   CHECK(shown(report, "reached").starts_with("a.test:443|1|"));
   CHECK(shown(report, "logs") == "log|1|1 line of an unknown event");
+  CHECK(report.warnings.at(0) == Has{"leaves out 1 line of an event"});
   line.replace(line.find("T10:00:00.000Z"), 14, " 15:30:00.5+05:30");
   CHECK(report_on({line}).period.starts_with("From 2026-01-31 10:00:00 "));
   CHECK(report_on({""}).period == "The logs hold no request.");

@@ -21,7 +21,10 @@ std::string size_text(uint64_t bytes) {
   constexpr std::array units{"KiB", "MiB", "GiB", "TiB", "PiB", "EiB"};
   size_t unit = 0;
   double size = static_cast<double>(bytes) / 1024;
-  for (; size >= 1023.95; size /= 1024) ++unit;
+  while (size >= 1023.95) {  // It would be rounded to 1024.0.
+    size /= 1024;
+    ++unit;
+  }
   return fmt::format("{:.1f} {}", size, units.at(unit));
 }
 
@@ -174,9 +177,14 @@ std::vector<std::string> find_warnings(const Sums& sums) {
     if (count > 0) warnings.push_back(fmt::format("{}{}{}", before, counted(count, noun), after));
   };
   uint64_t unreadable = 0;
-  for (const LogFile& file : sums.files) unreadable += file.unreadable_lines;
+  uint64_t unknown = 0;
+  for (const LogFile& file : sums.files) {
+    unreadable += file.unreadable_lines;
+    unknown += file.unknown_events;
+  }
   warn(sums.lost, "record", "The proxy lost ", " that it could not write, so this report is incomplete.");
   warn(unreadable, "line", "This report leaves out ", " that could not be read. The table of logs says where.");
+  warn(unknown, "line", "This report leaves out ", " of an event that this version of Postern does not know.");
   warn(std::ranges::count(sums.files, true, &LogFile::is_damaged), "compressed log",
        "This report lacks the end of ", ".");
   warn(sums.unended, "request", "The logs have no end for ", ". Each counts with the bytes of its first seconds.");

@@ -26,7 +26,7 @@ p { margin: 4px 0 0; color: var(--faint); }
 code, pre { font: 13px/1.6 ui-monospace, "DejaVu Sans Mono", monospace; }
 section, dl div { background: var(--card); border: 1px solid var(--line); border-radius: 8px; }
 section { margin-top: 16px; padding: 16px 20px; }
-dl { display: grid; grid-template-columns: repeat(auto-fit, minmax(140px, 1fr)); gap: 12px; margin: 20px 0 16px; }
+dl { display: grid; grid-template-columns: repeat(auto-fit, minmax(176px, 1fr)); gap: 12px; margin: 20px 0 16px; }
 dl div { padding: 12px 20px; }
 dt { color: var(--faint); font-size: 13px; }
 dd { margin: 0; font-size: 24px; font-weight: 600; }
@@ -40,7 +40,7 @@ th, td { padding: 6px 20px 6px 0; text-align: left; vertical-align: baseline; }
 th:last-child, td:last-child { padding-right: 0; }
 th { color: var(--faint); font-size: 13px; font-weight: 500; white-space: nowrap; }
 td { border-top: 1px solid var(--line); }
-td code { display: block; width: max-content; max-width: 46ch; overflow-wrap: anywhere; }
+td code { display: block; width: max-content; max-width: min(46ch, 40vw); overflow-wrap: anywhere; }
 td.prose { min-width: 220px; color: var(--faint); }
 .number { text-align: right; white-space: nowrap; font-variant-numeric: tabular-nums; }
 td.when { width: 140px; }
