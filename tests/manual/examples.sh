@@ -268,5 +268,8 @@ runs grants.md 'grant keygen' start_shared_proxy
 runs grants.md 'grant sign' 'start_shared_proxy; follow; test -s app/Makefile; said build-17'
 runs squid.md --squid-log squid_log_is_judged
 
+runs report.md 'postern report' 'follow "s|/var/log/postern/audit.log|requests.log|"; said Reached; grep mirror.example.com report.html'
+
+cannot_run ci.md 'runs-on:'  # tests/action runs the action.
 cannot_run performance.md tools/bench
 cannot_run architecture.md 'gateway namespace'  # A diagram.
