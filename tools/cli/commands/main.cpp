@@ -1,5 +1,6 @@
 #include <fcntl.h>
 #include <fmt/format.h>
+#include <sys/resource.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -76,6 +77,17 @@ void reset_inherited_state() {
   static_cast<void>(::signal(SIGPIPE, SIG_IGN));
 }
 
+// Our memory and our variables hold the caller's keys. Of all limits, only 1 also keeps a crash from the host's
+// core_pattern program. For a host that takes cores whatever the limit is, the filter leaves the memory out.
+void forbid_core_files() {
+  rlimit limit{};
+  checked(::getrlimit(RLIMIT_CORE, &limit), "read the limit on core files");
+  limit.rlim_cur = std::min<rlim_t>(1, limit.rlim_max);
+  checked(::setrlimit(RLIMIT_CORE, &limit), "forbid core files");
+  if (const Fd filter{::open("/proc/self/coredump_filter", O_WRONLY | O_CLOEXEC)})
+    static_cast<void>(write_all(filter.get(), "0"));
+}
+
 struct OutOfMemory : std::bad_alloc {
   const char* what() const noexcept override { return "out of memory"; }
 };
@@ -125,6 +137,7 @@ int dispatch(Arguments arguments, int& failure_status) {
     throw Error("options go after the command: postern COMMAND " + printable(name) + " ...");
   if (command == commands.end()) throw Error("there is no command " + quote(name) + "; see `postern --help`");
   failure_status = command->failure_status;
+  forbid_core_files();
   return command->run({arguments.begin() + 1, arguments.end()});
 }
 
