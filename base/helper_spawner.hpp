@@ -16,6 +16,8 @@ class HelperSpawner {
   // The helper must be destroyed before the spawner.
   HelperProcess start(HelperKind kind);
 
+  int ended_fd() const { return spawner_.ended_fd(); }
+
  private:
   std::mutex mutex_;
   HelperProcess spawner_;

@@ -84,10 +84,11 @@ class Supervisor {
         });
         next_sweep = Clock::now() + sweep_interval;
       }
-      std::array<pollfd, 4> watched{{{socket_.fd(), POLLIN, 0},
+      std::array<pollfd, 5> watched{{{socket_.fd(), POLLIN, 0},
                                      {prober_.fd(), POLLIN, 0},
                                      {proxy_ended, POLLIN, 0},
-                                     {signals.get(), POLLIN, 0}}};
+                                     {signals.get(), POLLIN, 0},
+                                     {context_.helpers.ended_fd(), POLLIN, 0}}};
       ::poll(watched.data(), watched.size(), waiting_ ? 0 : poll_timeout(next_sweep));
       if (watched[0].revents != 0 || waiting_) accept();
       // An engine or a cluster may only have been busy.
@@ -96,6 +97,9 @@ class Supervisor {
         next_probe = next_sweep = Clock::now() + probe_retry_interval;
       if (watched[2].revents != 0)
         throw Refusal(ErrorCode::proxy_only_unavailable, "the proxy has stopped, and so does the supervisor");
+      if (watched[4].revents != 0)
+        throw Refusal(ErrorCode::supervisor_failed,
+                      "the process that starts helpers has stopped, and so does the supervisor");
       if (watched[3].revents == 0) continue;
       if (take_signal(signals) != SIGHUP) return;
       ceiling_.reload_now();
