@@ -72,10 +72,14 @@ void Sessions::host(RunContext& context, const Channel& worker, const StartSessi
   lock.unlock();
   if (!worker.send<Answer>(start)) session->end(SessionEnd::deleted);  // Nobody knows of it.
   session->attend([&] {
-    try {
-      write_file(session->facts());
-    } catch (const Error&) {
-      ::unlink((folder_ + '/' + id).c_str());  // It would give the wrong reason.
+    for (int tries = 0; tries < 2; ++tries) {
+      try {
+        write_file(session->facts());
+        break;
+      } catch (const Error&) {
+        ::unlink(
+            (folder_ + '/' + id).c_str());  // It would give the wrong reason, and on a full disk this makes room.
+      }
     }
     const std::lock_guard again{mutex_};
     running_.erase(id);
