@@ -48,14 +48,28 @@ class FileWriter {
   void write(const FileChange& change) const {
     if (!change.review) return;
     const Fd folder = folder_of(change);
-    const std::string path = printable(change.path);
     const mode_t mode = change.review.mode & 0777;
     if (change.review.is_folder() && change.host.is_folder()) {
       const Fd same = open_beneath(layer_.host, change.path, O_RDONLY | O_DIRECTORY);
-      checked(::fchmod(same.get(), mode | (change.host.mode & 07000)), "set the mode of", path);
+      checked(::fchmod(same.get(), mode | (change.host.mode & 07000)), "set the mode of", printable(change.path));
       return;
     }
+    remove_draft(folder);
+    try {
+      write_through_draft(change, folder, mode);
+    } catch (const Error&) {
+      remove_draft(folder);  // It may be what has filled the disk.
+      throw;
+    }
+  }
+
+ private:
+  void remove_draft(const Fd& folder) const {
     for (const int flags : {0, AT_REMOVEDIR}) ::unlinkat(folder.get(), draft_.c_str(), flags);
+  }
+
+  void write_through_draft(const FileChange& change, const Fd& folder, mode_t mode) const {
+    const std::string path = printable(change.path);
     if (change.review.is_folder()) {
       checked(::mkdirat(folder.get(), draft_.c_str(), 0700), "create", path);
       const Fd made = open_beneath(folder, draft_, O_RDONLY | O_DIRECTORY);
@@ -77,7 +91,6 @@ class FileWriter {
     checked(::renameat(folder.get(), draft_.c_str(), folder.get(), name_of(change.path).c_str()), "write", path);
   }
 
- private:
   Fd folder_of(const FileChange& change) const { return open_beneath(layer_.host, parent_of(change.path)); }
 
   const ReviewLayer& layer_;
