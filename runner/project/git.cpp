@@ -2,6 +2,8 @@
 
 #include <unistd.h>
 
+#include <csignal>
+
 #include "base/file.hpp"
 #include "base/privilege.hpp"
 #include "base/stat.hpp"
@@ -13,13 +15,14 @@ namespace {
 std::string find_git() {
   for (const char* path : {"/usr/local/bin/git", "/usr/bin/git"}) {
     if (::access(path, X_OK) == 0) return path;
+    if (!means_absent(errno)) throw_errno("inspect", path);
   }
   return {};
 }
 
 std::string text_unless_failed(const Git::Arguments& arguments, Git::Output output) {
   if (output.status == 0) return std::move(output.text);
-  throw Error("git " + arguments.at(0) + " failed: " + printable(trim(output.errors), 1000));
+  throw Git::Failure("git " + arguments.at(0) + " failed: " + printable(trim(output.errors), 1000));
 }
 
 }  // namespace
@@ -51,6 +54,15 @@ std::vector<std::pair<std::string, std::string>> Git::variables() {
           {"GIT_OPTIONAL_LOCKS", "0"}};
 }
 
+Git::Output Git::unless_cut_short(const Arguments& arguments, Output output) {
+  // Git's own are 128 for a fatal error, and 129 for a wrong option.
+  if (output.status > 129 && output.status < 128 + NSIG)
+    throw Error("git " + arguments.at(0) + " was killed by signal " + std::to_string(output.status - 128));
+  if (output.status >= 125 && output.status <= 127)
+    throw Error("cannot start git " + arguments.at(0) + ": " + printable(trim(output.errors), 1000));
+  return output;
+}
+
 bool HostGit::is_installed() { return !find_git().empty(); }
 
 Child HostGit::start(const Arguments& arguments, const Fd& input, const Fd& output, const Fd& errors) const {
@@ -77,7 +89,7 @@ Git::Output HostGit::finish(const Arguments& arguments, const Fd& input) const {
     checked(::lseek(file.get(), 0, SEEK_SET), "read git's output");
     return read_opened_file(file.get(), "git's output", max_output_bytes);
   };
-  return {*status, content_of(output), content_of(errors)};
+  return unless_cut_short(arguments, {*status, content_of(output), content_of(errors)});
 }
 
 Git::Output HostGit::try_to_run(const Arguments& arguments, std::string_view input) const {

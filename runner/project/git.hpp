@@ -4,6 +4,7 @@
 #include <string>
 #include <vector>
 
+#include "base/error.hpp"
 #include "base/process.hpp"
 
 namespace postern {
@@ -21,11 +22,17 @@ class Git {
     std::string errors;
   };
 
+  // Git has ended by itself, and said that it failed.
+  struct Failure : Error {
+    using Error::Error;
+  };
+
   Git() = default;
   Git(const Git&) = delete;
   Git& operator=(const Git&) = delete;
   virtual ~Git() = default;
 
+  // Throws if git was killed or could not start, since that says nothing of the repository.
   virtual Output try_to_run(const Arguments& arguments, std::string_view input) const = 0;
 
   // What it prints. Throws with git's own words if it fails.
@@ -38,6 +45,7 @@ class Git {
   // neither reads nor writes the work tree.
   static Arguments command_line(const std::string& git_folder, const Arguments& arguments);
   static std::vector<std::pair<std::string, std::string>> variables();
+  static Output unless_cut_short(const Arguments& arguments, Output output);
 };
 
 // The system's git, outside any sandbox. It is never looked for on the PATH, to which a workload may have written.

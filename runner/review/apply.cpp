@@ -8,6 +8,7 @@
 #include "base/error.hpp"
 #include "base/text.hpp"
 #include "runner/changes/file_writer.hpp"
+#include "runner/review/git_writer.hpp"
 
 namespace postern {
 namespace {
@@ -22,35 +23,43 @@ void fetch_objects(const Review& review, ReviewSandbox& sandbox, const GitChange
 }
 
 // Each ref is changed only if it still is what the plan has seen. A removal may make room for a new name.
-void update_refs(const Git& git, const GitChanges& changes, const std::string& reason) {
+void update_refs(const GitWriter& git, const GitChanges& changes, const std::string& reason) {
   std::string removals;
   std::string updates;
+  std::vector<std::string> names;
   for (const RefChange& ref : changes.refs) {
+    names.push_back(ref.name);
     if (ref.in_review.empty()) removals += fmt::format("delete {1}{0}{2}{0}", '\0', ref.name, ref.on_host);
     const std::string old = ref.on_host.empty() ? std::string(ref.in_review.size(), '0') : ref.on_host;
     if (!ref.in_review.empty())
       updates += fmt::format("update {1}{0}{2}{0}{3}{0}", '\0', ref.name, ref.in_review, old);
   }
   for (const std::string& commands : {removals, updates}) {
-    if (!commands.empty()) git.run({"update-ref", "--no-deref", "-m", reason, "-z", "--stdin"}, commands);
+    if (!commands.empty())
+      git.change_refs({"update-ref", "--no-deref", "-m", reason, "-z", "--stdin"}, names, commands);
   }
   for (const std::string& stash : changes.stashes) {
-    const std::string subject = git.ask({"log", "-1", "--format=%s", stash}).value_or("");
-    git.run({"update-ref", "--create-reflog", "-m", subject.empty() ? reason : subject.substr(0, 1000),
-             "refs/stash", stash});
+    const std::string subject = git.reader().ask({"log", "-1", "--format=%s", stash}).value_or("");
+    git.change_refs({"update-ref", "--create-reflog", "-m", subject.empty() ? reason : subject.substr(0, 1000),
+                     "refs/stash", stash},
+                    {"refs/stash"});
   }
 }
 
-void apply_to_repository(const GitChanges& changes, const std::string& reason) {
-  const HostGit git{changes.git_folder, "."};
+void apply_to_repository(const Review& review, const GitChanges& changes) {
+  const GitWriter git{review.folder(), changes.git_folder};
+  const std::string reason = "postern apply " + review.id();
   update_refs(git, changes, reason);
   const std::string& head = changes.in_review.head;
-  if (changes.moves_head && is_object_id(head)) git.run({"update-ref", "--no-deref", "-m", reason, "HEAD", head});
-  if (changes.moves_head && !is_object_id(head)) git.run({"symbolic-ref", "-m", reason, "HEAD", head});
-  if (!changes.index.empty()) git.run({"update-index", "--add", "--replace", "-z", "--index-info"}, changes.index);
+  if (changes.moves_head && is_object_id(head))
+    git.change_refs({"update-ref", "--no-deref", "-m", reason, "HEAD", head}, {});
+  if (changes.moves_head && !is_object_id(head)) git.change_refs({"symbolic-ref", "-m", reason, "HEAD", head}, {});
+  if (!changes.index.empty())
+    git.change_index({"update-index", "--add", "--replace", "-z", "--index-info"}, changes.index);
   for (const auto& [key, values] : changes.settings) {
-    git.ask({"config", "--local", "--unset-all", "--", key});
-    for (const std::string& value : values) git.run({"config", "--local", "--add", "--", key, value});
+    if (values.empty()) git.change_config({"config", "--local", "--unset-all", "--", key});
+    for (size_t i = 0; i < values.size(); ++i)
+      git.change_config({"config", "--local", i == 0 ? "--replace-all" : "--add", "--", key, values[i]});
   }
 }
 
@@ -76,8 +85,7 @@ void apply_plan(Review& review, ReviewSandbox& sandbox, const ReviewPlan& plan) 
   sandbox.end();
   review.note_half_applied(true);
   for (const ReviewPlan::Part& part : plan.parts) write_changes(part.layer, part.files, review.id());
-  for (const GitChanges& repository : plan.repositories)
-    apply_to_repository(repository, "postern apply " + review.id());
+  for (const GitChanges& repository : plan.repositories) apply_to_repository(review, repository);
   for (const ReviewPlan::Part& part : plan.parts)
     checked(::syncfs(part.layer.host.get()), "write to", part.layer.folder);
   review.note_half_applied(false);
@@ -94,7 +102,8 @@ void apply_as_branch(const Review& review, ReviewSandbox& sandbox, const ReviewP
   if (git.ask({"rev-parse", "--quiet", "--verify", name}))
     throw Error("there is a branch " + quote(branch) + " already");
   fetch_objects(review, sandbox, *found);
-  git.run({"update-ref", "-m", "postern apply " + review.id(), name, found->in_review.head_commit, ""});
+  GitWriter{review.folder(), found->git_folder}.change_refs(
+      {"update-ref", "-m", "postern apply " + review.id(), name, found->in_review.head_commit, ""}, {name});
 }
 
 }  // namespace postern

@@ -48,7 +48,7 @@ class Comparison {
   std::optional<GitChanges> run(const std::set<std::string>& changed) {
     const std::optional<GitState> host = read_git_state(host_git_);
     const std::optional<GitState> review = read_git_state(review_git_);
-    if (!host || !review) return leave_repository("removed or broken", false);
+    if (!host || !review) return leave_repository("removed or broken", has_new_objects());
     host_ = *host;
     base_ = is_projects_ ? record_.git : host_;
     changes_.in_review = *review;
@@ -73,6 +73,14 @@ class Comparison {
                          .why = "the review has " + how + " this repository, and yours stays as it is",
                          .is_work = has_commits});
     return std::nullopt;
+  }
+
+  // Git cannot say so for a repository that it cannot read.
+  bool has_new_objects() const {
+    const std::string objects = path_within(common_ + "/objects", layer_.folder);
+    return std::ranges::any_of(layer_.touched, [&](const Touched& touched) {
+      return is_within(touched.path, objects) && S_ISREG(touched.review.mode) && !touched.host;
+    });
   }
 
   const Touched* find_in_layer(const std::string& within_common) const {

@@ -14,6 +14,8 @@ struct RefChange {
   std::string on_host;  // Each is empty if there is no such ref.
   std::string in_review;
   bool is_conflict = false;  // The host has moved it too.
+
+  bool operator==(const RefChange&) const = default;
 };
 
 struct GitChanges {
@@ -31,6 +33,8 @@ struct GitChanges {
   std::vector<std::string> objects{};  // All that is to be brought over, and what the host has, with "^" before it.
   std::vector<std::string> commits{};  // For people, the newest first.
   std::set<std::string> committed_paths{};
+
+  bool operator==(const GitChanges&) const = default;
 };
 
 // `changed` are the paths within `git_folder` that differ. Nothing if the review has removed or replaced the

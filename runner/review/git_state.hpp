@@ -12,6 +12,8 @@ struct GitState {
   std::string head;                         // The branch, such as "refs/heads/main". The commit if there is none.
   std::string head_commit;                  // Empty on a branch that has no commit yet.
   std::map<std::string, std::string> refs;  // Without the symbolic ones.
+
+  bool operator==(const GitState&) const = default;
 };
 
 // Nothing if git does not take it for a repository.

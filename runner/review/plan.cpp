@@ -7,6 +7,16 @@
 #include "runner/view/tree_walk.hpp"
 
 namespace postern {
+namespace {
+
+void require_same_answer(bool is_same) {
+  if (!is_same)
+    throw Error(
+        "git has answered the same question in two ways, so the repository is changing or git has failed; nothing "
+        "is applied, try again");
+}
+
+}  // namespace
 
 std::set<std::string> ReviewPlan::autorun_files() const {
   const auto is_run = [&](const std::string& path) {
@@ -38,11 +48,16 @@ std::vector<std::string> ReviewPlan::conflicts() const {
   return found;
 }
 
-ReviewPlan plan_review(Review& review, ReviewSandbox* sandbox) {
+ReviewPlan plan_review(Review& review, ReviewSandbox* sandbox, AskGit how_often) {
   ReviewPlan plan;
   std::vector<ReviewLayer> layers = review.read_layers();
   const ReviewRecord& record = review.record();
   const GitInputs git_inputs = find_git_inputs(review.project());
+  if (how_often == AskGit::twice) {
+    const GitInputs again = find_git_inputs(review.project());
+    require_same_answer(again.hooks_folder == git_inputs.hooks_folder &&
+                        again.included_files == git_inputs.included_files);
+  }
   const LinkedAutorunFiles linked = layers.at(0).touched.empty()
                                         ? LinkedAutorunFiles{}
                                         : find_linked_autorun_files(review.project(), git_inputs.hooks_folder);
@@ -65,8 +80,11 @@ ReviewPlan plan_review(Review& review, ReviewSandbox* sandbox) {
       sorted.repositories[record.git_folder];
     for (const auto& [git_folder, changed] : sorted.repositories) {
       if (sandbox == nullptr) break;
-      if (auto changes = find_git_changes(*sandbox, review, layer, git_folder, changed, plan.left_behind))
-        plan.repositories.push_back(std::move(*changes));
+      auto changes = find_git_changes(*sandbox, review, layer, git_folder, changed, plan.left_behind);
+      if (how_often == AskGit::twice)
+        require_same_answer(changes ==
+                            find_git_changes(*sandbox, review, layer, git_folder, changed, plan.left_behind));
+      if (changes) plan.repositories.push_back(std::move(*changes));
     }
     plan.parts.push_back({std::move(layer), std::move(sorted.files)});
   }

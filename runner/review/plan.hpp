@@ -22,7 +22,11 @@ struct ReviewPlan {
   std::vector<std::string> conflicts() const;
 };
 
+// When git cannot read a file or a folder, it often goes on as if that were not there. A plan that is to be carried
+// out therefore asks twice, and throws if the answers differ.
+enum class AskGit { once, twice };
+
 // Without a `sandbox`, the repositories that the host has are not looked into.
-ReviewPlan plan_review(Review& review, ReviewSandbox* sandbox);
+ReviewPlan plan_review(Review& review, ReviewSandbox* sandbox, AskGit how_often = AskGit::once);
 
 }  // namespace postern

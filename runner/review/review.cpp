@@ -13,6 +13,7 @@
 #include "runner/project/own_folders.hpp"
 #include "runner/project/project_view.hpp"
 #include "runner/project/stored_rows.hpp"
+#include "runner/review/git_writer.hpp"
 #include "runner/view/worktrees.hpp"
 
 namespace postern {
@@ -221,6 +222,7 @@ void Review::note_half_applied(bool is_half_applied) {
 
 void Review::discard(const std::string& id) {
   const Fd held = lock(id);
+  clear_interrupted_git(folder_of(id));
   remove(folder_of(id));
 }
 

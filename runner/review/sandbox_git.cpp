@@ -42,11 +42,14 @@ Git::Output SandboxGit::run_into(const Arguments& arguments, std::string_view in
   spec.environment["GIT_GRAFT_FILE"] = "/nonexistent";
   const Deadline deadline = Clock::now() + timeout;
   Output output{};
+  int input_error = 0;
   std::jthread writer;
   std::jthread reader;
   const std::unique_ptr<Process> process = sandbox_.start(review_, spec);  // Its end lets those two end.
   Streams streams = process->take_streams();
-  writer = std::jthread{[input, to = std::move(streams.input)] { static_cast<void>(write_all(to.get(), input)); }};
+  writer = std::jthread{[input, &input_error, to = std::move(streams.input)] {
+    if (!write_all(to.get(), input) && errno != EPIPE) input_error = errno;
+  }};
   reader = std::jthread{[&output, deadline, from = std::move(streams.errors)] {
     output.errors = read_up_to(from.get(), 65536, deadline);
   }};
@@ -55,8 +58,10 @@ Git::Output SandboxGit::run_into(const Arguments& arguments, std::string_view in
   if (!result) throw Error("git " + arguments.at(0) + " has not ended within half an hour");
   if (result->error) throw Error("cannot run git on the review: " + result->error->message);
   reader.join();
+  writer.join();
+  if (input_error != 0) throw SystemError("write to git " + arguments.at(0), input_error);
   output.status = result->exit_code;
-  return output;
+  return unless_cut_short(arguments, std::move(output));
 }
 
 Git::Output SandboxGit::try_to_run(const Arguments& arguments, std::string_view input) const {

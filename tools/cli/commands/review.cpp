@@ -4,6 +4,7 @@
 #include <algorithm>
 
 #include "runner/review/apply.hpp"
+#include "runner/review/git_writer.hpp"
 #include "runner/review/patch.hpp"
 #include "tools/cli/commands/commands.hpp"
 #include "tools/cli/live/control_socket.hpp"
@@ -69,7 +70,8 @@ int apply_command(const Arguments& arguments) {
     throw Error("give only one of --branch, --skip-conflicts and --overwrite");
   Review review{id, Review::Access::change};
   ReviewSandbox sandbox{host};
-  ReviewPlan plan = plan_review(review, &sandbox);
+  clear_interrupted_git(review.folder());
+  ReviewPlan plan = plan_review(review, &sandbox, AskGit::twice);
   if (!branch.empty()) {
     apply_as_branch(review, sandbox, plan, branch);
     print(describe_autorun_files(plan));
