@@ -52,7 +52,7 @@ foreach name, program : {'postern-asan': postern, 'unit-tests-asan': unit_tests}
 endforeach
 
 sealed_suites = {
-  'fault': ['crash', 'fairness', 'helpers', 'load', 'peers', 'setup', 'shortage'],
+  'fault': ['apply', 'crash', 'credential', 'fairness', 'features', 'helpers', 'load', 'peers', 'setup', 'shortage', 'state'],
   'project': ['apply', 'ask', 'hide', 'init', 'live', 'polish', 'project', 'review'],
   'proxy': ['check', 'dns', 'forward', 'grant', 'operation', 'pattern', 'reload', 'repair', 'rotation', 'socks', 'speed',
     'report', 'tunnel'],
@@ -61,8 +61,8 @@ sealed_suites = {
   'service': ['archive_files', 'browser', 'files', 'output', 'pattern', 'preview', 'results', 'runs', 'sessions',
     'upgrade', 'worker'],
 }
-helpers = {'fault': ['fault/crowd.cpp', 'fault/injector.cpp', 'service/service.cpp'], 'project': ['project/desk.cpp'],
-  'service': ['service/service.cpp']}
+helpers = {'fault': ['fault/confinement.cpp', 'fault/crowd.cpp', 'fault/injector.cpp', 'project/desk.cpp', 'service/service.cpp'],
+  'project': ['project/desk.cpp'], 'service': ['service/service.cpp']}
 foreach suite, topics : sealed_suites
   sources = ['support/sealed_main.cpp'] + helpers.get(suite, [])
   foreach topic : topics

@@ -5,23 +5,62 @@
 
 #include "tests/support/programs.hpp"
 
+// Makes one system call go wrong, in Postern or in a program that it starts.
+
 namespace postern::test {
 
-// The Nth time, over all of a run's processes, that a system call is made.
+// The Nth time, over all those processes, that a system call is made.
 struct Fault {
+  enum class Effect { error, kill_caller, kill_first_process, kill_all };
+
   int call;
   size_t occurrence;
-  int error;
+  int error = 0;
+  Effect effect = Effect::error;  // A process is killed with SIGKILL, before the call is carried out.
+  std::string_view argument{};    // If given, only the calls of processes with this in their command line count.
 };
+
+using CallCounts = std::map<int, size_t>;
 
 struct Injected {
-  Ran ran;
-  std::map<int, size_t> calls{};  // How often each was made before the workload began.
-  std::string victim{};           // The program whose call was failed, if it came to that.
-  bool has_stalled = false;       // Then it was killed.
+  Ran ran{};
+  CallCounts calls{};        // How often each was made.
+  std::string victim{};      // The program that made the call, if it came to that.
+  bool has_stalled = false;  // Then all were killed.
+
+  std::string describe(const Fault& fault) const;
 };
 
-// Runs Postern under a seccomp filter that hands us each call that can fail.
-Injected run_with_fault(const Strings& arguments, const std::optional<Fault>& fault);
+// Where a fault may fall: before sandbox-init has executed a command, or anywhere.
+enum class Span { set_up, whole };
+
+class Injector {
+ public:
+  // Runs `body` under a seccomp filter that hands us each call that can fail, also those of all that it starts.
+  static void intercept(const std::function<void(Injector&)>& body);
+
+  // Calls are counted, and the fault falls, only while `step` runs. Shells, curl and the like are spared.
+  Injected during(const std::optional<Fault>& fault, Span span, const std::function<Ran()>& step);
+
+ private:
+  struct Trial;
+  struct State;
+  explicit Injector(State& state) : state_(state) {}
+
+  State& state_;
+};
+
+Injected run_with_fault(const Strings& arguments, const std::optional<Fault>& fault, const Strings& variables = {},
+                        Span span = Span::set_up);
+
+// An error for each of the calls, in a seeded order in which rare kinds of call come early. A plain run gets only
+// the first `sample`.
+std::vector<Fault> errors_in(const CallCounts& calls, size_t sample);
+
+// Likewise, each way to kill at each of the calls.
+std::vector<Fault> kills_in(const CallCounts& calls, const std::vector<Fault::Effect>& effects, size_t sample);
+
+// Tries them in turn, and says how many. POSTERN_FAULT_SECONDS bounds the time for that.
+void try_each(const std::vector<Fault>& faults, const std::function<void(const Fault&)>& try_fault);
 
 }  // namespace postern::test

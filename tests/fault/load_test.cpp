@@ -4,8 +4,10 @@
 
 #include <csignal>
 
+#include "base/privilege.hpp"
 #include "runner/host/common/launcher.hpp"
 #include "tests/fault/crowd.hpp"
+#include "tests/fault/key.hpp"
 #include "tests/service/service.hpp"
 
 namespace postern::test {
@@ -152,28 +154,87 @@ TEST_CASE("after many sessions, the service holds what it held before") {
   Service service{{"--keep-results", "1s", "--spares", "0"}};
   const pid_t supervisor = service.supervisor().process().pid();
   const pid_t worker = service.worker().process().pid();
+  const pid_t proxy = find_helper(find_helper(supervisor, "spawner"), "proxy");
+  const Key key;
   const auto soak = [&](size_t sessions) {
     for (size_t count = 0; count < sessions; ++count) {
-      const std::string session = service.open_session(R"("network": "proxy-only", "allow": ["example.test"])");
+      const std::string session = service.open_session(
+          count % 4 == 0 ? key.fields() : R"("network": "proxy-only", "allow": ["example.test"])");
       const std::string there = R"(, "session": ")" + session + '"';
       const std::string lasting = service.detach(script("echo up; read line") + there + R"(, "terminal": true)");
       Peer follower = service.send("GET /v1/runs/" + lasting + "/output?follow=true", "\r\n");
       follower.read_until(R"("data":"up)");
       service.call("POST", "/v1/sessions/" + session + "/ports", R"({"port": 8000})");
-      CHECK(field(service.run(script("sleep 9 & curl -sf example.test") + there), "/exitCode") == "0");
+      const std::string request =
+          count % 4 == 0 ? Key::use() : "curl -sf example.test && curl -sf --noproxy '*' example.test";
+      CHECK(field(service.run(script("sleep 9 & " + request) + there), "/exitCode") == "0");
       service.call("DELETE", "/v1/sessions/" + session);
     }
     CHECK(eventually(
         [&] { return shell("find state/records state/sessions -type f", service.folder().path()).out.empty(); }));
     return settled([&] {
-      return fmt::format("{}, and {} descriptors of the worker",
-                         holdings_of(supervisor, service.folder() / "state"), descriptors_of(worker));
+      return fmt::format("{}, {} helpers, and {} descriptors of the worker and {} of the proxy",
+                         holdings_of(supervisor, service.folder() / "state"), processes_with("helper").size(),
+                         descriptors_of(worker), descriptors_of(proxy));
     });
   };
   service.supervisor().await_err("NO_GO");  // Its first probes hold sandboxes too.
-  const std::string holdings = soak(2);
-  CHECK(soak(is_thorough() ? 1000 : 20) == holdings);
+  const auto memory = [&] { return kibibytes_of(supervisor) + kibibytes_of(worker) + kibibytes_of(proxy); };
+  const size_t first = is_thorough() ? 100 : 4;
+  const std::string holdings = soak(first);
+  const size_t before = memory();
+  const size_t sessions = is_thorough() ? 1000 : 20;
+  CHECK(soak(sessions) == holdings);
   CHECK(holdings == Has{" 0 links, "});
+  MESSAGE(sessions, " sessions: ", holdings, "; ", before, " KiB before, ", memory(), " after");
+  if (!is_sanitized()) CHECK(memory() < before + 8192);
+  CHECK(key.arrivals() == (first + sessions) / 2);
+  CHECK(key.strays() == "");
+}
+
+TEST_CASE("after a soak of transparent, inspected and credentialed requests, a run holds what it held before") {
+  const Key key;
+  // Each line of input is a count of requests for each way. The decoys take one request for each connection.
+  const std::string workload = R"sh(while read count; do
+        for way in 'http://plain.test' 'https://other.example.test' 'https://example.test/keyed' 'http://localhost:8081'; do
+          curl -s --noproxy '*' -H "Authorization: $KEY" -w '%{http_code}\n' $(yes "$way" | head -$count) | grep -c '^[24]0[04]$' &
+        done
+        curl -s -H "Authorization: $KEY" -w '%{http_code}\n' $(yes https://example.test/keyed | head -$count) | grep -c '^404$' &
+        curl -s -d up -w '%{http_code}\n' $(yes https://other.example.test/forbidden | head -$count) | grep -c '^403$'
+        wait; echo done
+      done)sh";
+  Running run{Strings{postern_program(), "run", "--allow", "plain.test", "--host-port", "8081"} + Key::flags() +
+                  Strings{"--", "sh", "-c", workload},
+              {key.variable()}};
+  const size_t batch = is_thorough() ? 250 : 10;
+  std::string expected;
+  const auto soak = [&](size_t batches) {
+    for (size_t count = 0; count < batches; ++count) {
+      run.type(std::to_string(batch) + '\n');
+      expected += fmt::format("{0}\n{0}\n{0}\n{0}\n{0}\n{0}\ndone\n", batch);
+      eventually([&] { return run.out().size() > expected.size() - 10 && run.out().ends_with("done\n"); });
+      REQUIRE(run.out() == expected);
+    }
+  };
+  soak(is_thorough() ? 4 : 1);
+  const pid_t pid = run.process().pid();
+  const std::vector<pid_t> processes{pid, find_helper(pid, "proxy"), find_helper(pid, "credentials")};
+  SKIP_IF(!is_host_root(), "only root can see a helper's descriptors");
+  const auto sum = [&](const std::function<size_t(pid_t)>& of) {
+    return of(processes[0]) + of(processes[1]) + of(processes[2]);
+  };
+  const auto descriptors = [&] { return settled([&] { return std::to_string(sum(descriptors_of)); }); };
+  const auto memory = [&] { return sum([](pid_t process) { return kibibytes_of(process); }); };
+  const std::string held = descriptors();
+  const size_t before = memory();
+  const size_t spent = key.arrivals();
+  const size_t batches = is_thorough() ? 40 : 2;
+  soak(batches);
+  CHECK(descriptors() == held);
+  MESSAGE((6 * batch * batches), " requests: ", held, " descriptors; ", before, " KiB before, ", memory(), " after");
+  if (!is_sanitized()) CHECK(memory() < before + 2048);
+  CHECK(key.arrivals() == spent + 2 * batch * batches);
+  CHECK(key.leaks_in(run.finish().err) + key.strays() == "");
 }
 
 }  // namespace postern::test

@@ -1,34 +1,13 @@
 #include <fcntl.h>
-#include <sys/mount.h>
 #include <unistd.h>
 
 #include <csignal>
 
 #include "tests/fault/crowd.hpp"
+#include "tests/fault/small_disk.hpp"
 #include "tests/service/service.hpp"
 
 namespace postern::test {
-namespace {
-
-// Mounted in the test network's own mount namespace.
-class SmallDisk {
- public:
-  explicit SmallDisk(std::string path) : path_(std::move(path)) {
-    checked(::mount("small", path_.c_str(), "tmpfs", 0, "size=4m,nr_inodes=200,mode=700"), "mount", path_);
-  }
-  SmallDisk(const SmallDisk&) = delete;
-  SmallDisk& operator=(const SmallDisk&) = delete;
-  ~SmallDisk() { ::umount2(path_.c_str(), MNT_DETACH); }
-
-  void fill() const { CHECK(shell("mkdir ballast; cat /dev/zero >ballast/bytes", path_).err == Has{"No space"}); }
-  void use_up_inodes() const { CHECK(shell("touch ballast/{1..200}", path_).err == Has{"No space"}); }
-  void free() const { remove_tree(path_ + "/ballast"); }
-
- private:
-  std::string path_;
-};
-
-}  // namespace
 
 TEST_CASE("a full disk under the audit log loses no record, once there is room again") {
   const TempFolder folder;

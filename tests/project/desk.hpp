@@ -14,6 +14,9 @@ class Desk {
 
   std::string path(const std::string& within_home = "app") const { return folder_ / ("home/" + within_home); }
 
+  // With these, a program that is started without a script is that user's too.
+  Strings variables() const { return {"HOME=" + folder_ / "home", "XDG_RUNTIME_DIR=" + folder_ / "run"}; }
+
   Ran tries(const std::string& script) const { return Running{command(script)}.finish(); }
   // It must succeed. Returns its output.
   std::string does(const std::string& script) const;

@@ -28,6 +28,7 @@ class Running {
   explicit Running(const Strings& command, const Strings& variables = {});
 
   void type(std::string_view input) const;
+  bool offer(std::string_view input) const { return write_all(input_.get(), input); }  // It may have ended.
   std::string out() const;
   std::string err() const;
   void await_out(const std::string& piece) const;
