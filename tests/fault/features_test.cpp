@@ -194,12 +194,17 @@ TEST_CASE("whichever call fails in the set-up of a session and its first run, th
       Ran ran{};
       ran.err = error_of([&] {
         const std::string id = field(ask("POST /v1/sessions", key.fields() + R"(, "workspace": "w")"), "/id");
-        const std::string result = ask("POST /v1/runs", script(look_around + "\n{ " + Key::use() + "; } >&2") +
-                                                            R"(, "session": ")" + id + '"');
+        const std::string result =
+            ask("POST /v1/runs",
+                script(look_around + "\n{ true >>/sandbox/capability-shell; } 2>&1; { " + Key::use() + "; } >&2") +
+                    R"(, "session": ")" + id + '"');
         if (field(result, "/exitCode") != "0") throw Error(result);
-        // Each session has a link with addresses of its own, so of a route only the mask counts.
-        for (const std::string& line : lines_of(field(result, "/stdout")))
+        for (const std::string& line : lines_of(field(result, "/stdout"))) {
+          // A program that cannot be mounted is copied, and is read-only either way.
+          if (line.starts_with("/sandbox/") && line == Has{" ro,"}) continue;
+          // Each session has a link with addresses of its own, so of a route only the mask counts.
           ran.out += (line.starts_with("eth0\t") ? std::string(split(line, "\t").at(7)) : line) + '\n';
+        }
       });
       return ran;
     };

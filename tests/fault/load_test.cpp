@@ -231,7 +231,8 @@ TEST_CASE("after a soak of transparent, inspected and credentialed requests, a r
   const size_t batches = is_thorough() ? 40 : 2;
   soak(batches);
   CHECK(descriptors() == held);
-  MESSAGE((6 * batch * batches), " requests: ", held, " descriptors; ", before, " KiB before, ", memory(), " after");
+  MESSAGE((6 * batch * batches), " requests: ", held, " descriptors; ", before, " KiB before, ", memory(),
+          " after");
   if (!is_sanitized()) CHECK(memory() < before + 2048);
   CHECK(key.arrivals() == spent + 2 * batch * batches);
   CHECK(key.leaks_in(run.finish().err) + key.strays() == "");
