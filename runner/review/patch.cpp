@@ -100,15 +100,22 @@ Patch make_patch(const Review& review, const ReviewPlan::Part& project, const st
   }
 
   // A repository of our own, so that no attribute or setting of the workload's has a say in what is shown.
+  const auto remove = [](const ClaimedFolder& folder) { remove_tree(folder.path); };
+  sweep_leftovers(review.folder(), "patch-", remove);  // Of a diff that was killed.
   const ClaimedFolder scratch = claim_folder(review.folder(), "patch-", 0700);
-  const HostGit git{scratch.path, "."};
-  git.run({"init", "--quiet", "--bare", "--template="});
-  git.run({"-c", "core.ignoreCase=false", "-c", "core.protectNTFS=false", "fast-import", "--quiet"},
-          before.stream() + after.stream());
-  create_file(scratch.path + "/order", order_of(first), 0600);
-  patch.text = git.run({"diff-tree", "-r", "-M", "-Oorder", "--no-ext-diff", "--no-textconv",
-                        options.is_summary ? "--stat" : "--patch", "before", "after"});
-  remove_tree(scratch.path);
+  try {
+    const HostGit git{scratch.path, "."};
+    git.run({"init", "--quiet", "--bare", "--template="});
+    git.run({"-c", "core.ignoreCase=false", "-c", "core.protectNTFS=false", "fast-import", "--quiet"},
+            before.stream() + after.stream());
+    create_file(scratch.path + "/order", order_of(first), 0600);
+    patch.text = git.run({"diff-tree", "-r", "-M", "-Oorder", "--no-ext-diff", "--no-textconv",
+                          options.is_summary ? "--stat" : "--patch", "before", "after"});
+  } catch (const Error&) {
+    remove(scratch);  // It may be what has filled the disk.
+    throw;
+  }
+  remove(scratch);
   return patch;
 }
 

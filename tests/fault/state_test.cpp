@@ -38,7 +38,8 @@ TEST_CASE("a full disk under a user's state folder keeps trust, homes and review
     INFO(script, ": ", ran.err);
     CHECK(ran.out != Has{"secret"});
     if (must_fail) CHECK(ran.status != 0);
-    if (ran.status != 0) CHECK(ran.err == Has{"No space left"});
+    // Git does not always name the cause.
+    if (ran.status != 0) CHECK((ran.err == Has{"No space left"} || ran.err == Has{"postern: git "}));
     return ran.status == 0;
   };
   with_each_shortage(
@@ -46,6 +47,7 @@ TEST_CASE("a full disk under a user's state folder keeps trust, homes and review
       [&](bool has_nothing) {
         CHECK(desk.does("inside 'cat ~/note; fails cat .env'") == "kept\n");
         check_done_or_refused("postern diff r", false);
+        CHECK(desk.does("find ~/.local/state -name 'patch-*'") == "");
         for (const std::string id : {"r", "other"})
           check_done_or_refused("inside --review --id " + id + " 'cat .env 2>&-||true; cp b more; cp b a; rm more'",
                                 has_nothing);
