@@ -1,5 +1,8 @@
 #include "proxy/credentials/helper_line.hpp"
 
+#include <boost/asio/redirect_error.hpp>
+#include <boost/asio/use_awaitable.hpp>
+
 namespace postern {
 
 using namespace credentials;
@@ -32,10 +35,17 @@ Awaitable<OriginHandshake> HelperLine::hand_over(Stream& stream, TakeOver order)
   bool is_served = send(order);
   order.origin.reset();
   order.proxy.reset();
-  if (is_served) is_served = co_await stream.await_input();
-  PacketReader answer{max_answer_bytes};
-  if (is_served && answer.read_from(stream.socket().native_handle()) == Transfer::complete)
-    co_return decode<OriginHandshake>(answer.take());
+  boost::system::error_code ignored;  // Whatever has ended the wait, the stream knows of it.
+  // await_input() can end with nothing to read, and does not wait again until the stream itself has read.
+  for (PacketReader answer{max_answer_bytes}; is_served;) {
+    is_served = co_await stream.await_input();
+    const Transfer transfer = is_served ? answer.read_from(stream.socket().native_handle()) : Transfer::closed;
+    if (transfer == Transfer::complete) co_return decode<OriginHandshake>(answer.take());
+    is_served = transfer == Transfer::must_wait;
+    if (is_served)
+      co_await stream.socket().async_wait(Socket::wait_read,
+                                          asio::redirect_error(asio::use_awaitable_t<Executor>{}, ignored));
+  }
   co_return OriginHandshake{Reason::connection_failed,
                             "the process that holds the credentials has stopped, or is too busy"};
 }
