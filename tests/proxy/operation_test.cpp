@@ -159,9 +159,10 @@ TEST_CASE("SIGTERM turns readiness off, lets connections finish, and exits 0") {
 
 TEST_CASE("the program is built hardened" * doctest::test_suite("unsanitized")) {
   const std::string elf = shell("readelf --wide --segments --dynamic --dyn-syms " + postern_program()).out;
-  for (const char* mark :
-       {"Flags: NOW PIE", "GNU_RELRO", "__stack_chk_fail", "__memcpy_chk", "__glibcxx_assert_fail"})
+  for (const char* mark : {"Flags: NOW PIE", "GNU_RELRO", "__stack_chk_fail", "__memcpy_chk"})
     CHECK_MESSAGE(elf.find(mark) != std::string::npos, mark);
+  // libstdc++ may be linked statically, so its assertions are known by the words of the one in vector's operator[].
+  CHECK(shell("grep -qF '__n < this->size()' " + postern_program()).status == 0);
   CHECK(elf.find(" RWE ") == std::string::npos);
 }
 
