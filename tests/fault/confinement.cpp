@@ -10,6 +10,9 @@ namespace postern::test {
 std::string differences(const std::string& sound, const std::string& found) {
   Strings ours = lines_of(sound);
   Strings theirs = lines_of(found);
+  // Without its cache, /etc is a folder of the read-only root. The script tries to write to it either way.
+  for (Strings* lines : {&ours, &theirs})
+    std::erase_if(*lines, [](const std::string& line) { return line.starts_with("/etc ro,nosuid,nodev"); });
   std::ranges::sort(ours);
   std::ranges::sort(theirs);
   Strings lines;
