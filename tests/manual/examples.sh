@@ -29,7 +29,6 @@ follow_with_limits() {
   else
     exits 125 bash -c "$(text "$1")"
     grep limit_unavailable said
-    [[ ! -e ~/ci.toml ]] || sed -i '/^memory =/d' ~/ci.toml
     follow "$1; s/--(memory|pids) [^ ]+//g"
   fi
 }
@@ -88,14 +87,13 @@ project_file_counts() {
 
 ci_job() {
   block=$(block_with ci.md 'fail-on-refusal = true') text >~/ci.toml
-  follow_with_limits 's|/etc/ci/postern.toml|~/ci.toml|'
+  follow 's|/etc/ci/postern.toml|~/ci.toml|'
   said 'hello from mirror'
   jq -e '.exitCode == 0' result.json
 }
 
 ci_file_counts() {
   text >~/ci.toml
-  has_cgroups || sed -i '/^memory =/d' ~/ci.toml
   exits 125 postern run --config ~/ci.toml -- sh -c 'echo "CI is $CI"; curl -s example.org'
   grep 'CI is true' said
   grep request_refused said
