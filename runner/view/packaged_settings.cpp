@@ -98,6 +98,7 @@ void add_links(const std::string& folder, PackagedSettings& settings) {
     if (entry.type != DT_LNK) continue;
     std::error_code is_dangling;
     const std::string target = std::filesystem::canonical(path, is_dangling);
+    if (is_dangling && !means_absent(is_dangling.value())) throw SystemError("follow " + path, is_dangling.value());
     if (is_within(target, "/usr") || std::ranges::binary_search(settings.files, target, {}, &View::File::path))
       settings.links.push_back({path, target});
   }
