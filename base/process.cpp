@@ -67,7 +67,10 @@ Child& Child::operator=(Child&& other) noexcept {
 }
 
 Child::~Child() {
-  if (pid_ > 0 && !status_ && ::kill(pid_, SIGKILL) == 0) reap();
+  if (pid_ <= 0 || status_) return;
+  // Bubblewrap's own child waits for ever if bubblewrap ends just after starting it.
+  ::kill(-pid_, SIGKILL);
+  if (::kill(pid_, SIGKILL) == 0) reap();
 }
 
 void Child::reap() {

@@ -105,6 +105,14 @@ TEST_CASE("when a piece is missing the run is refused, and the workload never st
   CHECK(run_postern({"run", "--bwrap", folder / "none", "--", "true"}).err == Has{"proxy_only_unavailable: "});
 }
 
+TEST_CASE("a bubblewrap that ends while it starts leaves no process behind") {
+  const TempFolder folder;
+  const std::string fake = folder.write("bwrap", "#!/bin/sh\nsleep 71.5 &\necho bwrap: gave up >&2\n");
+  REQUIRE(shell("chmod 755 . bwrap", folder.path()).status == 0);
+  CHECK(run_postern({"run", "--bwrap", fake, "--", "true"}).err == Has{"bwrap: gave up"});
+  CHECK(eventually([] { return processes_with("71.5").empty(); }));
+}
+
 TEST_CASE("a bubblewrap that drops a protection is caught before the workload starts") {
   const TempFolder folder;
   REQUIRE(shell("chmod 755 .", folder.path()).status == 0);

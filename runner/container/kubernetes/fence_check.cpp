@@ -58,7 +58,8 @@ std::string problem_with_lookup(const std::string& answer) {
         "the proxy cannot resolve names, since its DNS server does not answer; its NetworkPolicy must let it reach "
         "port 53 of the resolver that the cluster gives its Pods");
   }
-  // "No such name" is an answer. The others follow where a resolver has an address for every name.
+  // "No such name" and SERVFAIL both show that the network policy lets the proxy reach its resolver. The other
+  // reasons follow where a resolver has an address for every name.
   for (const Reason reason : {Reason::dns_error, Reason::ssrf_floor, Reason::private_address,
                               Reason::connection_failed, Reason::connection_timeout}) {
     if (gives_reason(answer, reason)) return {};

@@ -164,6 +164,9 @@ void InitSandbox::verify(pid_t init) {
   evidence_.network = resources_.network->evidence();
   std::string missing = observe_init(init);
   if (!resources_.cgroup->contains(init)) missing = "it is not in its cgroup";
+  if (evidence_.network.proxy && std::ranges::count(evidence_.process.interfaces, LinkPlan::sandbox_name) == 0 &&
+      missing.empty())
+    missing = "it has no link to its proxy";
   if (const auto& range = evidence_.network.synthetic_range;
       range && std::ranges::count(evidence_.process.routes, *range) == 0 && missing.empty())
     missing = "it has no route to its synthetic addresses";

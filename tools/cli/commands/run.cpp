@@ -199,8 +199,9 @@ int run_and_report(const Arguments& arguments, RunOptions options) {
   for (const std::string& line : report_notes(options.spec, result)) remark(line);
   write_records(result, evidence, attest);
   if (learned && traffic) {
-    remark(fmt::format("learned {} new hosts; read {} before you use it with --allowlist", learned->write(*traffic),
-                       options.learn_file));
+    const size_t added = learned->write(*traffic);
+    remark(fmt::format("learned {} new host{}; read {} before you use it with --allowlist", added,
+                       added == 1 ? "" : "s", options.learn_file));
   }
   return result.exit_code;
 }
