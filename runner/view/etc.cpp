@@ -65,9 +65,7 @@ void add_certificate_bundle(View& view) {
 }
 
 // What the view has already takes the place of a packaged file.
-void add_packaged_settings(View& view, const std::string& cache) {
-  if (!cache.empty()) view.beneath_etc = use_cached_etc(cache, files_from_host());
-  if (view.beneath_etc) return;
+void add_packaged_settings(View& view) {
   PackagedSettings settings = read_packaged_settings(files_from_host());
   View ours;  // The packaged ones do not clash with each other, so they need not be compared.
   std::tie(ours.files, ours.links, ours.mounts) = std::tie(view.files, view.links, view.mounts);
@@ -80,7 +78,11 @@ void add_packaged_settings(View& view, const std::string& cache) {
 
 }  // namespace
 
-void add_etc(View& view, const NetworkEvidence& network, const std::string& cache) {
+std::shared_ptr<const ClaimedFolder> find_cached_etc(const std::string& cache) {
+  return cache.empty() ? nullptr : use_cached_etc(cache, files_from_host());
+}
+
+void add_etc(View& view, const NetworkEvidence& network) {
   const auto write = [&](const char* name, std::string content) {
     view.files.push_back({std::string("/etc/") + name, std::move(content)});
   };
@@ -114,7 +116,7 @@ void add_etc(View& view, const NetworkEvidence& network, const std::string& cach
 
   add_time_zone(view);
   add_certificate_bundle(view);
-  add_packaged_settings(view, cache);
+  if (!view.beneath_etc) add_packaged_settings(view);
 }
 
 }  // namespace postern

@@ -81,10 +81,12 @@ View plan_view_over_image(const SandboxSpec& spec) {
   return view;
 }
 
-View plan_view(const SandboxSpec& spec, const std::string& workspace, const NetworkEvidence& network) {
+View plan_view(const SandboxSpec& spec, const std::string& workspace, const NetworkEvidence& network,
+               std::shared_ptr<const ClaimedFolder> cached_etc) {
   View view = plan_own_parts(spec, workspace);
+  view.beneath_etc = std::move(cached_etc);
   add_system_folders(view);
-  add_etc(view, network, spec.etc_cache);
+  add_etc(view, network);
   add_trust_to_etc(view, spec);
   // It is Postern's own, and nothing on the host runs what is in it, so it needs no guards.
   if (!spec.home.empty()) view.mounts.push_back({real_path(spec.home), sandbox_home, true});

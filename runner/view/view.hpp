@@ -62,8 +62,10 @@ struct View {
   bool is_free(const std::string& path) const;
 };
 
-// `workspace` is a host folder, or empty for a tmpfs. Throws a Refusal for a path that cannot be shared.
-View plan_view(const SandboxSpec& spec, const std::string& workspace, const NetworkEvidence& network);
+// `workspace` is a host folder, or empty for a tmpfs. `cached_etc` may be null. Throws a Refusal for a path that
+// cannot be shared.
+View plan_view(const SandboxSpec& spec, const std::string& workspace, const NetworkEvidence& network,
+               std::shared_ptr<const ClaimedFolder> cached_etc);
 
 // The same for a container: only /sandbox, the shares and the scratch folders.
 View plan_view_over_image(const SandboxSpec& spec);

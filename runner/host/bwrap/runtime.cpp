@@ -73,7 +73,7 @@ std::unique_ptr<InitSandbox> BwrapRuntime::prepare(const SandboxSpec& spec) {
     throw Error(fmt::format("{} has the SHA-256 {}, not the pinned {}", program_, hash, printable(pinned_sha256_)));
   }
   SandboxResources resources = allocator_.provide(spec);
-  View view = plan_view(spec, resources.workspace, resources.network->evidence());
+  View view = plan_view(spec, resources.workspace, resources.network->evidence(), resources.cached_etc);
   view.has_devices = true;
   Runtime runtime = start_bubblewrap(program_, resources, view, spec.limits);
   // These are done while bubblewrap is busy. No workload starts before the link has been observed.

@@ -1,10 +1,12 @@
 #include "runner/host/common/resources.hpp"
 
 #include <algorithm>
+#include <future>
 
 #include "base/error.hpp"
 #include "base/text.hpp"
 #include "runner/spec/launcher.hpp"
+#include "runner/view/etc.hpp"
 
 namespace postern {
 
@@ -52,6 +54,8 @@ void ResourceAllocator::provide_disk(const SandboxSpec& spec, SandboxResources& 
 }
 
 SandboxResources ResourceAllocator::provide(const SandboxSpec& spec) {
+  // Checking the copy takes about as long as all the rest.
+  auto cached_etc = std::async(std::launch::async | std::launch::deferred, find_cached_etc, spec.etc_cache);
   SandboxResources resources{settings_.profile, cgroups_and_quotas_.quotas};
   std::vector<std::string>& lacking = resources.degraded_reasons;
   resources.cgroup = std::make_unique<Cgroup>(cgroups_and_quotas_.cgroups, spec.limits);
@@ -62,6 +66,7 @@ SandboxResources ResourceAllocator::provide(const SandboxSpec& spec) {
   provide_disk(spec, resources);
   refuse_degraded_in(settings_.profile, lacking, "; `postern doctor` gives the fix");
   resources.network = network_.add_sandbox(spec);
+  resources.cached_etc = cached_etc.get();
   return resources;
 }
 

@@ -5,6 +5,7 @@
 #include <string>
 #include <vector>
 
+#include "base/claim.hpp"
 #include "runner/host/common/workspace.hpp"
 #include "runner/limits/cgroup.hpp"
 #include "runner/programs/host.hpp"
@@ -30,6 +31,7 @@ struct SandboxResources {
   std::unique_ptr<ManagedWorkspace> managed_workspace{};
   std::unique_ptr<Cgroup> cgroup{};
   std::unique_ptr<RunNetwork> network{};
+  std::shared_ptr<const ClaimedFolder> cached_etc{};
 };
 
 // What all runs on this host share. See Network for what making one does to the process.

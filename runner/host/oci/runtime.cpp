@@ -160,7 +160,7 @@ std::unique_ptr<InitSandbox> OciRuntime::prepare(const SandboxSpec& spec) {
   evidence.hashes.merge(has_gvisor ? gvisor_hashes(program_) : Hashes{{"runc", sha256_of_file(program_)}});
   SandboxResources resources = allocator_.provide(has_gvisor ? with_room_for_gvisor(spec) : spec);
   resources.network->connect();  // gVisor reads the link when it starts.
-  View view = plan_view(spec, resources.workspace, resources.network->evidence());
+  View view = plan_view(spec, resources.workspace, resources.network->evidence(), resources.cached_etc);
   if (has_gvisor) preload_shim(view);
   if (has_gvisor && !spec.layers.empty()) view.files.push_back({init::has_layers_path, {}});
   Runtime runtime = has_gvisor ? start_gvisor(spec, resources, view)
