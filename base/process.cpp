@@ -102,7 +102,7 @@ Child spawn(const Program& program) {
       report = count;
       checked(::fcntl(report, F_SETFD, FD_CLOEXEC), "mark a descriptor");
       reset_signals();
-      ::execve(program.file.empty() ? arguments[0] : program.file.c_str(), arguments.data(), environment.data());
+      ::execve(arguments[0], arguments.data(), environment.data());
       throw_errno("execute", arguments[0]);
     } catch (const std::exception& error) {
       static_cast<void>(write_all(report, error.what()));

@@ -16,7 +16,8 @@ namespace postern {
 Fd open_process(pid_t pid);
 void signal_process(const Fd& process, int signal);
 
-// An owned child process: killed and reaped with this object, unless it has been waited for.
+// An owned child process. Unless it has been waited for, it is killed and reaped with this object, and the process
+// group that it leads is killed too.
 class Child {
  public:
   // Runs `body` in a copy of this process, which exits with its result and never returns here.
@@ -48,7 +49,6 @@ struct Program {
   std::vector<std::string> environment;  // NAME=VALUE. Nothing else is inherited.
   std::vector<int> descriptors;          // These become 0, 1, 2 and so on. All others are closed.
   std::function<void()> prepare{};       // Runs in the child first. If it throws, spawn throws.
-  std::string file{};                    // What to execute, if that is not the first argument.
 };
 
 // Starts a program with default signal handling. Returns once it has been executed, or throws.

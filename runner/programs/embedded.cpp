@@ -5,6 +5,7 @@
 #include "runner/programs/embedded_paths.inc"
 
 POSTERN_EMBED(embedded_init, SANDBOX_INIT_PATH)
+POSTERN_EMBED(embedded_init_checksum, INIT_CHECKSUM_PATH)
 POSTERN_EMBED(embedded_gvisor_shim, GVISOR_SHIM_PATH)
 POSTERN_EMBED(embedded_allow, SECCOMP_ALLOW_PATH)
 POSTERN_EMBED(embedded_deny, SECCOMP_DENY_PATH)
@@ -25,7 +26,7 @@ std::array<std::string_view, 2> seccomp_programs() { return {embedded_allow(), e
 
 const std::map<std::string, std::string>& embedded_hashes() {
   static const std::map<std::string, std::string> hashes{
-      {"runtime", sha256(embedded_init())},
+      {"runtime", std::string(embedded_init_checksum().substr(0, 64))},
       {"seccompProgram", sha256(std::string(embedded_allow()).append(embedded_deny()))},
       {"seccompPolicy", sha256(embedded_policy())}};
   return hashes;

@@ -4,11 +4,14 @@
 #include <unistd.h>
 
 #include <array>
+#include <mutex>
 #include <set>
 
 #include "base/hash.hpp"
 #include "base/stat.hpp"
 #include "base/text.hpp"
+#include "runner/inside/protocol/init.hpp"
+#include "runner/programs/embedded.hpp"
 
 namespace postern {
 namespace {
@@ -34,6 +37,7 @@ std::string name_for(const Sources& sources, const std::vector<std::string>& fur
     digest.add({reinterpret_cast<const char*>(numbers.data()), sizeof numbers});
   };
   digest.add(read_file("/proc/sys/kernel/random/boot_id", 4096) + join(further_files, "\n"));
+  digest.add(embedded_hashes().at("runtime"));
   add("/etc", stamp_of("/etc"));
   for (const PackagedSettings::Source& source : sources) add(source.path, source.stamp);
   return std::string(copy_prefix) + digest.digest();
@@ -73,15 +77,17 @@ std::set<std::string> fill(const std::string& copy, const PackagedSettings& sett
       checked(::chmod(folder.c_str(), 0755), "create", folder);
     }
   };
-  make_folders_for("/etc/");
-  for (const View::File& file : settings.files) {
+  const auto write = [&](const View::File& file) {
     make_folders_for(file.path);
     const std::string path = copy + file.path;
-    if (!write_all(open_file(path, O_WRONLY | O_CREAT | O_EXCL, 0600).get(), file.content))
+    if (!write_all(open_file(path, O_WRONLY | O_CREAT | O_EXCL, 0600).get(), file.bytes()))
       throw_errno("write", path);
     checked(::chmod(path.c_str(), file.mode), "create", path);
     made.insert(file.path.substr(1));
-  }
+  };
+  make_folders_for("/etc/");
+  std::ranges::for_each(settings.files, write);
+  write({init::program_path, {}, 0555, sandbox_init_program()});
   for (const View::Link& link : settings.links) {
     make_folders_for(link.path);
     checked(::symlink(link.target.c_str(), (copy + link.path).c_str()), "create", link.path);
@@ -110,6 +116,14 @@ std::shared_ptr<const ClaimedFolder> make_copy(const std::string& cache,
   return std::make_shared<ClaimedFolder>(std::move(copy));
 }
 
+// It changes with a package, with one of `further_files`, and when the copy is removed.
+std::string outline_of(const std::string& cache, const ClaimedFolder& copy,
+                       const std::vector<std::string>& further_files) {
+  Sources sources{stamped(copy.lock, "etc"), stamped(copy.lock, dpkg_status)};
+  for (const std::string& path : further_files) sources.push_back(stamped(copy.lock, path));
+  return cache + name_for(sources, further_files);
+}
+
 }  // namespace
 
 std::shared_ptr<const ClaimedFolder> use_cached_etc(const std::string& cache,
@@ -118,8 +132,14 @@ std::shared_ptr<const ClaimedFolder> use_cached_etc(const std::string& cache,
     const std::optional<struct stat> status = stat_at(cache, AT_SYMLINK_NOFOLLOW);
     if (!status || !S_ISDIR(status->st_mode) || status->st_uid != ::geteuid() || (status->st_mode & 022) != 0)
       return nullptr;
-    if (auto copy = find_copy(cache, further_files)) return copy;
-    return make_copy(cache, further_files);
+    static std::mutex turn;
+    static std::pair<std::shared_ptr<const ClaimedFolder>, std::string> last;
+    const std::lock_guard lock{turn};
+    if (last.first && last.second == outline_of(cache, *last.first, further_files)) return last.first;
+    std::shared_ptr<const ClaimedFolder> copy = find_copy(cache, further_files);
+    if (!copy) copy = make_copy(cache, further_files);
+    last = {copy, outline_of(cache, *copy, further_files)};
+    return copy;
   } catch (const Error&) {
     return nullptr;  // The sandbox then gets a copy of its own.
   }

@@ -11,9 +11,10 @@
 
 namespace postern {
 
-// A folder in `cache` whose sub-folder "etc" is that copy. It is made if it is missing. No other process removes it
-// while it is held. Null if `cache` is not the caller's alone, or cannot be written. `further_files` are as for
-// read_packaged_settings.
+// A folder in `cache` whose sub-folder "etc" is that copy. It also has sandbox-init, under its path in a sandbox.
+// It is made if it is missing, and no other process removes it while it is held. Null if `cache` is not the
+// caller's alone, or cannot be written. `further_files` are as for read_packaged_settings. A process looks at every
+// file once, and again only after a package or one of `further_files` has changed.
 std::shared_ptr<const ClaimedFolder> use_cached_etc(const std::string& cache,
                                                     const std::vector<std::string>& further_files);
 

@@ -17,7 +17,6 @@
 namespace postern {
 namespace {
 
-constexpr const char* dpkg_status = "/var/lib/dpkg/status";
 constexpr const char* ucf_registry = "/var/lib/ucf/registry";
 constexpr const char* ucf_checksums = "/var/lib/ucf/hashfile";
 constexpr size_t max_database_bytes = size_t{256} << 20;

@@ -7,6 +7,9 @@
 
 namespace postern {
 
+// It changes whenever a package does.
+inline constexpr const char* dpkg_status = "/var/lib/dpkg/status";
+
 // The files in /etc that everyone may read and that are byte for byte what a Debian package ships. Anyone can
 // download those, so they hold nothing private and nothing about this host.
 struct PackagedSettings {

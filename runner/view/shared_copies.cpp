@@ -6,6 +6,7 @@
 
 #include "base/error.hpp"
 #include "base/file.hpp"
+#include "runner/inside/protocol/init.hpp"
 
 namespace postern {
 namespace {
@@ -19,17 +20,27 @@ std::string store(const View::File& program, const std::string& folder) {
   return copy;
 }
 
+bool allows_programs(const std::string& folder) {
+  struct statvfs disk {};
+  return ::statvfs(folder.c_str(), &disk) == 0 && (disk.f_flag & ST_NOEXEC) == 0;
+}
+
 }  // namespace
 
 std::string prepare_shared_copies(const std::string& folder) {
   try {
     if (exists(folder)) remove_tree(folder);
     make_folder(folder, 0700);
-    struct statvfs disk {};
-    return ::statvfs(folder.c_str(), &disk) == 0 && (disk.f_flag & ST_NOEXEC) == 0 ? real_path(folder) : "";
+    return allows_programs(folder) ? real_path(folder) : "";
   } catch (const Error&) {
     return {};  // The disk is full, which is no reason to refuse every run.
   }
+}
+
+void mount_cached_init(View& view, const std::string& copy) {
+  if (!allows_programs(copy)) return;
+  std::erase_if(view.files, [](const View::File& file) { return file.path == init::program_path; });
+  view.mounts.push_back({real_path(copy) + init::program_path, init::program_path});
 }
 
 void mount_shared_copies(View& view, const std::string& folder) {

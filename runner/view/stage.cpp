@@ -60,6 +60,7 @@ class Stage {
       : host_user_(host_user), base_(make_tmpfs(frame_bytes, frame_inodes)) {
     attach_mount(base_, open_file(parent_of(staged_root), O_PATH));
     root_ = mount_tmpfs(base_, name_of(staged_root), frame_bytes, frame_inodes);
+    root_device_ = status_of(root_).st_dev;
     checked(::mkdirat(base_.get(), "no-folder", 0), "create a folder to hide others with");
     checked(::mknodat(base_.get(), "no-file", S_IFREG, 0), "create a file to hide others with");
     for (const char* path : {"/proc", "/dev", "/run"}) mount_point(path, true);
@@ -173,19 +174,20 @@ class Stage {
   // Opens `path` in the sandbox's root. What is missing is made, but never in a folder of the caller's.
   Fd mount_point(const std::string& path, bool is_folder) {
     Fd here = duplicate(root_.get());
+    dev_t device = root_device_;
     const std::vector<std::string_view> names = split(path, "/");
     for (size_t i = 0; i < names.size(); ++i) {
       const std::string name{names[i]};
-      if (own_devices_.contains(status_of(here).st_dev) || (lasting_home_ && mount_id(here) == lasting_home_)) {
-        const bool as_file = !is_folder && i + 1 == names.size();
-        const int made = as_file ? ::mknodat(here.get(), name.c_str(), S_IFREG | 0444, 0)
-                                 : ::mkdirat(here.get(), name.c_str(), 0755);
-        if (made != 0 && errno != EEXIST) throw_errno("create", path);
-        here = open_beneath(here, name);
-        if (made == 0 && status_of(here).st_dev != status_of(root_).st_dev) hand_over(here);
-      } else {
-        here = open_beneath(here, name);
+      const bool is_last = i + 1 == names.size();
+      bool is_new = false;
+      if (own_devices_.contains(device) || (lasting_home_ && mount_id(here) == lasting_home_)) {
+        is_new = (is_last && !is_folder ? ::mknodat(here.get(), name.c_str(), S_IFREG | 0444, 0)
+                                        : ::mkdirat(here.get(), name.c_str(), 0755)) == 0;
+        if (!is_new && errno != EEXIST) throw_errno("create", path);
       }
+      here = open_beneath(here, name);
+      if (is_new && device != root_device_) hand_over(here);
+      if (!is_new && !is_last) device = status_of(here).st_dev;
     }
     return here;
   }
@@ -228,6 +230,7 @@ class Stage {
   std::optional<uid_t> host_user_;
   Fd base_;
   Fd root_;
+  dev_t root_device_ = 0;
   std::set<dev_t> own_devices_;
   std::optional<uint64_t> lasting_home_;  // Its mount. The caller's own home may have the same path.
   std::pair<std::string, Fd> last_folder_;

@@ -93,6 +93,7 @@ View plan_view(const SandboxSpec& spec, const std::string& workspace, const Netw
   refusing_as(ErrorCode::bad_request, [&] { add_shares(view, spec, workspace); });
   add_git_settings(view, spec);
   if (view.is_free(spec.workspace_link)) view.links.push_back({spec.workspace_link, view.workspace_path});
+  if (view.beneath_etc) mount_cached_init(view, view.beneath_etc->path);
   if (!spec.shared_copies.empty()) mount_shared_copies(view, spec.shared_copies);
   std::ranges::stable_sort(view.mounts, {}, [](const View::Mount& mount) { return mount.path.size(); });
   return view;

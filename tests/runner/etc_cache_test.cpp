@@ -1,5 +1,8 @@
 #include <doctest/doctest.h>
 
+#include <thread>
+
+#include "runner/view/etc_cache.hpp"
 #include "tests/support/programs.hpp"
 
 namespace postern::test {
@@ -41,6 +44,18 @@ TEST_CASE("a copy that has been changed is not used") {
   CHECK_MESSAGE(ran.status == 0, ran.out, ran.err);
 }
 
+TEST_CASE("a sandbox has the init that its evidence names, though the cached one was changed or may not run") {
+  const TempFolder folder;
+  folder.write("check", prelude + R"sh(
+    sum=$(postern run --quiet --evidence result -- sha256sum /sandbox/init); grep -q "${sum%% *}" result)sh");
+  const Ran ran = shell(R"sh(
+    bash -e check; sleep 0.02
+    init=$(echo run/postern-cache/etc-*/sandbox/init); chmod u+w $init; echo >>$init; bash -e check
+    unshare -rm sh -ec 'mount -t tmpfs -o noexec none run; exec unshare --map-user 7 --map-group 7 bash -e check')sh",
+                        folder.path());
+  CHECK_MESSAGE(ran.status == 0, ran.out, ran.err);
+}
+
 TEST_CASE("no workload can write to the cache") {
   const TempFolder folder;
   const Ran ran = shell(prelude + R"sh(
@@ -66,6 +81,23 @@ TEST_CASE("a change on the host leads to a new copy, and the old one stays for a
                              bwrap --dev-bind / / --bind etc /etc bash -e steps)sh",
                         folder.path());
   CHECK_MESSAGE(ran.out == "second\n2\nstarted\nfirst\nthird\n1\n", ran.err);
+}
+
+TEST_CASE("a process that starts many sandboxes keeps its copy until the host changes or the copy is removed") {
+  const TempFolder cache;
+  const TempFolder host;
+  const std::string file = host.write("setting", "first");
+  REQUIRE(shell("chmod 644 " + file).status == 0);
+  const auto use = [&] { return use_cached_etc(cache.path(), {file}); };
+  const auto first = use();
+  REQUIRE(first);
+  CHECK(use() == first);
+
+  std::this_thread::sleep_for(std::chrono::milliseconds{20});  // A tick of the kernel's clock.
+  REQUIRE(shell("printf second >" + file).status == 0);
+  CHECK(read_file(use()->path + file, 100) == "second");
+  remove_tree(use()->path);
+  CHECK(read_file(use()->path + file, 100) == "second");
 }
 
 TEST_CASE("only the usual devices can be opened, on whatever mount") {
