@@ -4,7 +4,8 @@
 
 namespace postern {
 
-// A checked copy of the host's packaged settings, in `cache`, which is as in SandboxSpec. Null if there can be none.
+// A checked copy of the host's packaged settings, in `cache`, which is as in SandboxSpec. Null if there can be
+// none.
 std::shared_ptr<const ClaimedFolder> find_cached_etc(const std::string& cache);
 
 // Adds the sandbox's /etc: files written for it, and those of the host that programs need and that

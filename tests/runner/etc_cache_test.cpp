@@ -51,7 +51,8 @@ TEST_CASE("a sandbox has the init that its evidence names, though the cached one
   const Ran ran = shell(R"sh(
     bash -e check; sleep 0.02
     init=$(echo run/postern-cache/etc-*/sandbox/init); chmod u+w $init; echo >>$init; bash -e check
-    unshare -rm sh -ec 'mount -t tmpfs -o noexec none run; exec unshare --map-user 7 --map-group 7 bash -e check')sh",
+    [ $(id -u) = 0 ] || user='--map-current-user --keep-caps'
+    unshare -m ${user-} sh -ec 'mount -t tmpfs -o noexec none run; bash -e check')sh",
                         folder.path());
   CHECK_MESSAGE(ran.status == 0, ran.out, ran.err);
 }

@@ -99,8 +99,8 @@ Options image_options(HostSettings& host) {
           parsed_option("proxy", "ADDRESS:PORT", "Kubernetes: the proxy [the Service postern-proxy]", cluster.proxy,
                         parse_listen_address),
           parsed_list_option("cluster-dns", "ADDRESS",
-                             "Kubernetes: a resolver that must be blocked [the Service kube-dns]", cluster.dns,
-                             parse_one_address),
+                             "Kubernetes: a resolver that must be blocked [those of the cluster's Pods]",
+                             cluster.dns, parse_one_address),
           parsed_option("start-timeout", "TIME", "Kubernetes: for a Pod to be scheduled and started [5m]",
                         cluster.start_time, parse_start_time)};
 }

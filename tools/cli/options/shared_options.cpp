@@ -175,7 +175,7 @@ Options host_options(HostSettings& settings) {
           text_option("cgroup", "DIR", "A delegated cgroup v2 folder without processes [found by itself]",
                       settings.resources.cgroup, Option::is_path),
           text_option("runtime", "NAME",
-                      "bwrap, runsc (gVisor) or, with --image, docker or kubernetes [SANDBOX_RUNTIME, or bwrap]",
+                      "bwrap, runsc (gVisor), or docker or kubernetes for an image [SANDBOX_RUNTIME, or bwrap]",
                       settings.runtime),
           text_option("runsc", "FILE", "gVisor's program [/usr/local/bin/runsc, or /usr/bin/runsc]", settings.runsc,
                       Option::is_path),
