@@ -10,9 +10,12 @@ namespace postern::test {
 std::string differences(const std::string& sound, const std::string& found) {
   Strings ours = lines_of(sound);
   Strings theirs = lines_of(found);
-  // Without its cache, /etc is a folder of the read-only root. The script tries to write to it either way.
-  for (Strings* lines : {&ours, &theirs})
-    std::erase_if(*lines, [](const std::string& line) { return line.starts_with("/etc ro,nosuid,nodev"); });
+  // Without their cache, /etc and Postern's programs are copied to the read-only root. The script tries to write to
+  // them either way.
+  const auto is_mounted_copy = [](const std::string& line) {
+    return (line.starts_with("/etc ") || line.starts_with("/sandbox/")) && line == Has{" ro,nosuid,nodev"};
+  };
+  for (Strings* lines : {&ours, &theirs}) std::erase_if(*lines, is_mounted_copy);
   std::ranges::sort(ours);
   std::ranges::sort(theirs);
   Strings lines;

@@ -13,7 +13,7 @@ inline const std::string look_around = R"(echo started
   cat /proc/self/limits /proc/self/cgroup /proc/net/route /proc/sys/user/max_user_namespaces /proc/sys/kernel/hostname
   cat /sandbox/canary /proc/1/environ /proc/net/if_inet6 2>&1
   echo $$ /proc/self/fd/* /sys/class/net/* "$PWD"; cut -d' ' -f5-7 /proc/$$/stat
-  unshare --user true 2>&1; for path in /a /usr/a /etc/a /dev/a list .git/config .git/hooks/a; do true >>$path; done 2>&1
+  unshare --user true 2>&1; for path in /a /usr/a /etc/a /dev/a /sandbox/a list .git/config .git/hooks/a; do true >>$path; done 2>&1
   echo looked)";
 
 // The lines that only one of the two has. A public file of the host that is not shown is no lost protection.

@@ -200,8 +200,6 @@ TEST_CASE("whichever call fails in the set-up of a session and its first run, th
                     R"(, "session": ")" + id + '"');
         if (field(result, "/exitCode") != "0") throw Error(result);
         for (const std::string& line : lines_of(field(result, "/stdout"))) {
-          // A program that cannot be mounted is copied, and is read-only either way.
-          if (line.starts_with("/sandbox/") && line == Has{" ro,"}) continue;
           // Each session has a link with addresses of its own, so of a route only the mask counts.
           ran.out += (line.starts_with("eth0\t") ? std::string(split(line, "\t").at(7)) : line) + '\n';
         }

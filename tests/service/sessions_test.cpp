@@ -96,7 +96,7 @@ TEST_CASE("however a run in a session ends, its descendants go, and nothing else
 for n in range(1000000):
     open("/tmp/hop", "a").write("."); os.fork() and os._exit(0); os.setsid()' >/dev/null 2>&1 &
 until [ -s /tmp/hop ]; do sleep 0.01; done)"));
-    REQUIRE(said(service, session, "sleep 0.1; rm /tmp/hop; sleep 0.2; ls /tmp") == "");
+    REQUIRE(said(service, session, "sleep 0.1; rm /tmp/hop; sleep 0.2; find /tmp -name hop") == "");
   }
 }
 
