@@ -77,7 +77,7 @@ def measure_list(work: Path, count: int, seconds: int) -> Figures:
         loaded, peak = time.monotonic() - began, server.kibibytes("VmHWM")
         await_proxy()
         requests = per_cpu_second(server, "requests", 64, seconds)[0]
-        with start_load("requests", 64, 4) as load:
+        with start_load("requests", 64, 10) as load:
             time.sleep(0.3)
             os.replace(fresh, rules)
             longest = result_of(load)[2]
