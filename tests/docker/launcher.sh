@@ -138,7 +138,7 @@ launcher_shares() {
 launcher_service() {
   start postern serve "${contained[@]}" -- sh -c 'echo served >index.html; exec httpd -f -p "127.0.0.1:$PORT"' >url
   eventually 60 grep http url
-  curl -sf "$(<url)" | grep -x served
+  curl -sf --retry 3 "$(<url)" | grep -x served  # docs/gvisor.md says why it may take a second try.
   kill -TERM $!
   wait $! || true
   nothing_is_left

@@ -77,7 +77,7 @@ launcher_service() {
   start postern serve "${in_pod[@]}" --profile production --memory 900M --cpus 2 --allow listed.example.test --ready-timeout 3m -- \
     sh -c 'curl -s listed.example.test >index.html; exec httpd -f -p "127.0.0.1:$PORT"' >url
   await_output http url
-  curl -sf "$(<url)" >page
+  curl -sf --retry 3 "$(<url)" >page
   grep 'hello from listed' page
   [[ $(ours get "$(run_pod)" -o 'jsonpath={.spec.containers[*].resources.limits.cpu}') == '1500m 500m' ]]
   kill -9 $!
