@@ -102,11 +102,21 @@ class Reviewed {
   Strings before_;
 };
 
+#ifdef SYS_rename
+constexpr int rename_call = SYS_rename;
+constexpr int unlink_call = SYS_unlink;
+#else
+constexpr int rename_call = SYS_renameat;
+constexpr int unlink_call = SYS_unlinkat;
+#endif
+
 void try_fault(const Fault& fault) {
   const Reviewed project;
   const Injected tried = project.apply(fault);
   INFO(tried.describe(fault));
   if (tried.ran.status != 0 && tried.ran.status < 128) CHECK_FALSE(tried.ran.err.empty());
+  // Git reports success even if it could not remove its own lock.
+  if (fault.call == unlink_call && tried.ran.status == 0) project.desk().does("find .git -name '*.lock' -delete");
   project.check_whole_and_finish(tried.ran);
 }
 
@@ -124,12 +134,6 @@ CallCounts calls_that_write() {
   });
   return calls;
 }
-
-#ifdef SYS_rename
-constexpr int rename_call = SYS_rename;
-#else
-constexpr int rename_call = SYS_renameat;
-#endif
 
 }  // namespace
 
