@@ -116,10 +116,11 @@ std::shared_ptr<const ClaimedFolder> make_copy(const std::string& cache,
   return std::make_shared<ClaimedFolder>(std::move(copy));
 }
 
-// It changes with a package, with one of `further_files`, and when the copy is removed.
+// It changes with a package, with one of `further_files` or the copy of sandbox-init, and when the copy is removed.
 std::string outline_of(const std::string& cache, const ClaimedFolder& copy,
                        const std::vector<std::string>& further_files) {
-  Sources sources{stamped(copy.lock, "etc"), stamped(copy.lock, dpkg_status)};
+  Sources sources{stamped(copy.lock, "etc"), stamped(copy.lock, dpkg_status),
+                  stamped(copy.lock, std::string(".") + init::program_path)};
   for (const std::string& path : further_files) sources.push_back(stamped(copy.lock, path));
   return cache + name_for(sources, further_files);
 }

@@ -97,6 +97,10 @@ TEST_CASE("a process that starts many sandboxes keeps its copy until the host ch
   std::this_thread::sleep_for(std::chrono::milliseconds{20});  // A tick of the kernel's clock.
   REQUIRE(shell("printf second >" + file).status == 0);
   CHECK(read_file(use()->path + file, 100) == "second");
+  const auto intact = use();
+  std::this_thread::sleep_for(std::chrono::milliseconds{20});
+  REQUIRE(shell("chmod u+w sandbox/init; echo >>sandbox/init", intact->path).status == 0);
+  CHECK(use()->path != intact->path);
   remove_tree(use()->path);
   CHECK(read_file(use()->path + file, 100) == "second");
 }
