@@ -98,6 +98,7 @@ std::vector<std::string> find_matches(const std::string& folder, const std::vect
   };
   const auto visit = [&](WalkedFolder& walked) {
     if (::faccessat(walked.fd.get(), ".", X_OK, AT_EACCESS) != 0) {
+      if (errno != EACCES) throw_errno("look into", join_path(folder, walked.path));
       walked.entries.clear();
       return add(walked.path);
     }
