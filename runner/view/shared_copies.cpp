@@ -2,6 +2,7 @@
 
 #include <sys/statvfs.h>
 
+#include <map>
 #include <mutex>
 
 #include "base/error.hpp"
@@ -11,12 +12,16 @@
 namespace postern {
 namespace {
 
-// The programs cannot change while we run, so each is written once.
+// The evidence names the built-in programs, so a copy that anything has touched is written again.
 std::string store(const View::File& program, const std::string& folder) {
   std::string copy = folder + '/' + name_of(program.path);
   static std::mutex writing;
+  static std::map<std::string, std::optional<FileStamp>> written;
   const std::lock_guard lock{writing};
-  if (!exists(copy)) replace_file(copy, program.built_in, program.mode);
+  if (const std::optional<FileStamp> found = stamp_of(copy); !found || found != written[copy]) {
+    replace_file(copy, program.built_in, program.mode);
+    written[copy] = stamp_of(copy);
+  }
   return copy;
 }
 

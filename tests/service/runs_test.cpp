@@ -29,6 +29,18 @@ TEST_CASE("exec_argv has no shell in between, and gives what was asked for") {
   CHECK(field(service.run(script("ls /sandbox/bin")), "/stdout") == "python3\nsh\ntrue\n");
 }
 
+TEST_CASE("a run never gets a copy of one of Postern's programs that was changed on the host") {
+  Service service{{"--spares", "0"}};
+  const auto digest = [&] { return field(service.run(script("sha256sum /sandbox/capability-shell")), "/stdout"); };
+  const std::string built_in = digest();
+  REQUIRE(built_in == Has{"capability-shell"});
+  const std::string change =
+      "test -s capability-shell && cp -p capability-shell new && chmod u+w new && "
+      "echo >>new && mv -f new capability-shell";
+  REQUIRE(shell(change, service.folder() / "state/shared").status == 0);
+  CHECK(digest() == built_in);
+}
+
 TEST_CASE("a bad request gets a 4xx that names the field, and changes nothing") {
   Service service{{"--memory", "1G", "--timeout", "1m"}};
   const std::string sound = script("true") + R"(, "workspace": "never", )";
