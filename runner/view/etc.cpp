@@ -8,7 +8,7 @@
 #include "base/file.hpp"
 #include "base/text.hpp"
 #include "runner/inside/protocol/init.hpp"
-#include "runner/view/etc_cache.hpp"
+#include "runner/view/packaged_settings.hpp"
 
 namespace postern {
 namespace {
@@ -28,14 +28,6 @@ constexpr std::array folders_from_host{"alternatives",
                                        "chromium.d",
                                        "java",
                                        "php.d"};
-
-// These are copied, since each mount slows a start.
-std::vector<std::string> files_from_host() {
-  return {"/etc/ld.so.cache",   "/etc/os-release",      "/etc/debian_version",   "/etc/protocols",
-          "/etc/services",      "/etc/mime.types",      "/etc/inputrc",          "/etc/manpath.config",
-          "/etc/ssl/cert.pem",  "/etc/ssl/openssl.cnf", "/etc/pki/tls/cert.pem", "/etc/pki/tls/openssl.cnf",
-          "/etc/maven/m2.conf", "/etc/timezone"};
-}
 
 std::string ssh_configuration(const Endpoint& proxy) {
   return fmt::format(
@@ -66,7 +58,7 @@ void add_certificate_bundle(View& view) {
 
 // What the view has already takes the place of a packaged file.
 void add_packaged_settings(View& view) {
-  PackagedSettings settings = read_packaged_settings(files_from_host());
+  PackagedSettings settings = read_packaged_settings(etc_files_from_host());
   View ours;  // The packaged ones do not clash with each other, so they need not be compared.
   std::tie(ours.files, ours.links, ours.mounts) = std::tie(view.files, view.links, view.mounts);
   for (View::File& file : settings.files) {
@@ -78,8 +70,11 @@ void add_packaged_settings(View& view) {
 
 }  // namespace
 
-std::shared_ptr<const ClaimedFolder> find_cached_etc(const std::string& cache) {
-  return cache.empty() ? nullptr : use_cached_etc(cache, files_from_host());
+std::vector<std::string> etc_files_from_host() {
+  return {"/etc/ld.so.cache",   "/etc/os-release",      "/etc/debian_version",   "/etc/protocols",
+          "/etc/services",      "/etc/mime.types",      "/etc/inputrc",          "/etc/manpath.config",
+          "/etc/ssl/cert.pem",  "/etc/ssl/openssl.cnf", "/etc/pki/tls/cert.pem", "/etc/pki/tls/openssl.cnf",
+          "/etc/maven/m2.conf", "/etc/timezone"};
 }
 
 void add_etc(View& view, const NetworkEvidence& network) {

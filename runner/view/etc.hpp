@@ -4,9 +4,8 @@
 
 namespace postern {
 
-// A checked copy of the host's packaged settings, in `cache`, which is as in SandboxSpec. Null if there can be
-// none.
-std::shared_ptr<const ClaimedFolder> find_cached_etc(const std::string& cache);
+// The files that a sandbox gets whether or not a package has them. They are copied, since each mount slows a start.
+std::vector<std::string> etc_files_from_host();
 
 // Adds the sandbox's /etc: files written for it, and those of the host that programs need and that
 // hold no secret. The packaged ones are read only if the view has nothing beneath /etc.

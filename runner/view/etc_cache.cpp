@@ -4,7 +4,6 @@
 #include <unistd.h>
 
 #include <array>
-#include <mutex>
 #include <set>
 
 #include "base/hash.hpp"
@@ -50,8 +49,7 @@ PackagedSettings::Source stamped(const Fd& copy, std::string path) {
   return {std::move(path), FileStamp{status->st_dev, status->st_ino, 0, false, {}, time_of(status->st_ctim)}};
 }
 
-std::shared_ptr<const ClaimedFolder> find_copy(const std::string& cache,
-                                               const std::vector<std::string>& further_files) {
+EtcCache::Copy find_copy(const std::string& cache, const std::vector<std::string>& further_files) {
   if (!exists(cache + list_name)) return nullptr;
   const std::string list = read_file(cache + list_name, max_list_bytes);
   std::string_view paths = list;
@@ -95,8 +93,7 @@ std::set<std::string> fill(const std::string& copy, const PackagedSettings& sett
   return made;
 }
 
-std::shared_ptr<const ClaimedFolder> make_copy(const std::string& cache,
-                                               const std::vector<std::string>& further_files) {
+EtcCache::Copy make_copy(const std::string& cache, const std::vector<std::string>& further_files) {
   sweep_leftovers(cache, copy_prefix, [](const ClaimedFolder& unused) { remove_tree(unused.path); });
   PackagedSettings settings = read_packaged_settings(further_files);
   ClaimedFolder copy = claim_folder(cache, copy_prefix, 0700);
@@ -125,24 +122,38 @@ std::string outline_of(const std::string& cache, const ClaimedFolder& copy,
   return cache + name_for(sources, further_files);
 }
 
+bool is_ours_alone(const std::string& folder) {
+  const std::optional<struct stat> status = stat_at(folder, AT_SYMLINK_NOFOLLOW);
+  return status && S_ISDIR(status->st_mode) && status->st_uid == ::geteuid() && (status->st_mode & 022) == 0;
+}
+
 }  // namespace
 
-std::shared_ptr<const ClaimedFolder> use_cached_etc(const std::string& cache,
-                                                    const std::vector<std::string>& further_files) {
+std::future<EtcCache::Copy> EtcCache::find(const std::string& cache) {
+  Copy current;
   try {
-    const std::optional<struct stat> status = stat_at(cache, AT_SYMLINK_NOFOLLOW);
-    if (!status || !S_ISDIR(status->st_mode) || status->st_uid != ::geteuid() || (status->st_mode & 022) != 0)
-      return nullptr;
-    static std::mutex turn;
-    static std::pair<std::shared_ptr<const ClaimedFolder>, std::string> last;
-    const std::lock_guard lock{turn};
-    if (last.first && last.second == outline_of(cache, *last.first, further_files)) return last.first;
-    std::shared_ptr<const ClaimedFolder> copy = find_copy(cache, further_files);
-    if (!copy) copy = make_copy(cache, further_files);
-    last = {copy, outline_of(cache, *copy, further_files)};
-    return copy;
+    if (is_ours_alone(cache) && !(current = last_if_current(cache)))
+      return std::async(std::launch::async | std::launch::deferred, &EtcCache::find_or_make, this, cache);
   } catch (const Error&) {
-    return nullptr;  // The sandbox then gets a copy of its own.
+    // The sandbox then gets a copy of its own.
+  }
+  return std::async(std::launch::deferred, [current] { return current; });
+}
+
+EtcCache::Copy EtcCache::last_if_current(const std::string& cache) {
+  const std::lock_guard lock{mutex_};
+  return last_ && last_outline_ == outline_of(cache, *last_, further_files_) ? last_ : nullptr;
+}
+
+EtcCache::Copy EtcCache::find_or_make(const std::string& cache) {
+  try {
+    const std::lock_guard lock{mutex_};
+    Copy copy = find_copy(cache, further_files_);
+    if (!copy) copy = make_copy(cache, further_files_);
+    last_outline_ = outline_of(cache, *copy, further_files_);
+    return last_ = copy;
+  } catch (const Error&) {
+    return nullptr;  // As above.
   }
 }
 

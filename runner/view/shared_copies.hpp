@@ -13,7 +13,7 @@ std::string prepare_shared_copies(const std::string& folder);
 // Replaces the view's programs by mounts. One that cannot be stored stays a copy. Any thread may call this.
 void mount_shared_copies(View& view, const std::string& folder);
 
-// Mounts sandbox-init from a copy that use_cached_etc has given, if programs may run there.
+// Mounts sandbox-init from a copy that an EtcCache has given, if programs may run there.
 void mount_cached_init(View& view, const std::string& copy);
 
 }  // namespace postern

@@ -89,7 +89,8 @@ TEST_CASE("a process that starts many sandboxes keeps its copy until the host ch
   const TempFolder host;
   const std::string file = host.write("setting", "first");
   REQUIRE(shell("chmod 644 " + file).status == 0);
-  const auto use = [&] { return use_cached_etc(cache.path(), {file}); };
+  EtcCache copies{{file}};
+  const auto use = [&] { return copies.find(cache.path()).get(); };
   const auto first = use();
   REQUIRE(first);
   CHECK(use() == first);

@@ -1,7 +1,6 @@
 #include "runner/host/common/resources.hpp"
 
 #include <algorithm>
-#include <future>
 
 #include "base/error.hpp"
 #include "base/text.hpp"
@@ -16,7 +15,10 @@ CgroupsAndQuotas find_cgroups_and_quotas(const ResourceSettings& settings) {
 
 ResourceAllocator::ResourceAllocator(ResourceSettings settings, CgroupsAndQuotas cgroups_and_quotas,
                                      ProxyProcess* proxy, const EgressSettings& egress)
-    : settings_(std::move(settings)), cgroups_and_quotas_(std::move(cgroups_and_quotas)), network_(proxy, egress) {
+    : settings_(std::move(settings)),
+      cgroups_and_quotas_(std::move(cgroups_and_quotas)),
+      network_(proxy, egress),
+      etc_cache_(etc_files_from_host()) {
   if (cgroups_and_quotas_.quotas.problem().empty())
     prepare_throwaway_folder(settings_.state_folder, cgroups_and_quotas_.quotas);
 }
@@ -55,7 +57,7 @@ void ResourceAllocator::provide_disk(const SandboxSpec& spec, SandboxResources& 
 
 SandboxResources ResourceAllocator::provide(const SandboxSpec& spec) {
   // Checking the copy takes about as long as all the rest.
-  auto cached_etc = std::async(std::launch::async | std::launch::deferred, find_cached_etc, spec.etc_cache);
+  std::future<EtcCache::Copy> cached_etc = etc_cache_.find(spec.etc_cache);
   SandboxResources resources{settings_.profile, cgroups_and_quotas_.quotas};
   std::vector<std::string>& lacking = resources.degraded_reasons;
   resources.cgroup = std::make_unique<Cgroup>(cgroups_and_quotas_.cgroups, spec.limits);

@@ -5,11 +5,11 @@
 #include <string>
 #include <vector>
 
-#include "base/claim.hpp"
 #include "runner/host/common/workspace.hpp"
 #include "runner/limits/cgroup.hpp"
 #include "runner/programs/host.hpp"
 #include "runner/sandbox/network.hpp"
+#include "runner/view/etc_cache.hpp"
 
 namespace postern {
 
@@ -31,7 +31,7 @@ struct SandboxResources {
   std::unique_ptr<ManagedWorkspace> managed_workspace{};
   std::unique_ptr<Cgroup> cgroup{};
   std::unique_ptr<RunNetwork> network{};
-  std::shared_ptr<const ClaimedFolder> cached_etc{};
+  EtcCache::Copy cached_etc{};
 };
 
 // What all runs on this host share. See Network for what making one does to the process.
@@ -51,6 +51,7 @@ class ResourceAllocator {
   ResourceSettings settings_;
   CgroupsAndQuotas cgroups_and_quotas_;
   Network network_;
+  EtcCache etc_cache_;
 };
 
 }  // namespace postern
