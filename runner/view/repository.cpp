@@ -16,14 +16,14 @@ namespace {
 
 using namespace std::chrono_literals;
 
-struct Placeholder {
+struct StandIn {
   std::string name;
   std::string_view content;
 };
 
 // libgit2 takes a commondir for relative only if it starts with "./" or "../". Older releases of ours wrote ".".
-const Placeholder old_commondir{"commondir", ".\n"};
-const std::array<Placeholder, 3> placeholders{
+const StandIn old_commondir{"commondir", ".\n"};
+const std::array<StandIn, 3> stand_ins{
     {{"commondir", "./\n"}, {"config", "# Empty.\n"}, {"config.worktree", "# Empty.\n"}}};
 
 bool has(const Fd& folder, const std::string& name) {
@@ -44,20 +44,20 @@ void give_to_owner(const Fd& folder, const std::string& name) {
 }
 
 // One that its owner has written to is the owner's.
-void remove_if_unchanged(const Fd& folder, const Placeholder& placeholder) {
-  const Fd file{::openat(folder.get(), placeholder.name.c_str(), O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC)};
-  if (file && read_up_to(file.get(), placeholder.content.size() + 1, Clock::now()) == placeholder.content)
-    ::unlinkat(folder.get(), placeholder.name.c_str(), 0);
+void remove_if_unchanged(const Fd& folder, const StandIn& stand_in) {
+  const Fd file{::openat(folder.get(), stand_in.name.c_str(), O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC)};
+  if (file && read_up_to(file.get(), stand_in.content.size() + 1, Clock::now()) == stand_in.content)
+    ::unlinkat(folder.get(), stand_in.name.c_str(), 0);
 }
 
 // It is complete before it has its name, since git may be looking.
-void add_if_missing(const Fd& folder, const Placeholder& placeholder) {
-  const std::string& name = placeholder.name;
+void add_if_missing(const Fd& folder, const StandIn& stand_in) {
+  const std::string& name = stand_in.name;
   if (has(folder, name)) return;
   const std::string draft = name + '.' + random_id();
   const Fd file{checked(::openat(folder.get(), draft.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0644),
                         "guard a repository's", name)};
-  if (write_all(file.get(), placeholder.content) && ::fchmod(file.get(), 0644) == 0) {
+  if (write_all(file.get(), stand_in.content) && ::fchmod(file.get(), 0644) == 0) {
     give_to_owner(folder, draft);
     if (::renameat2(folder.get(), draft.c_str(), folder.get(), name.c_str(), RENAME_NOREPLACE) == 0) return;
   }
@@ -82,7 +82,7 @@ Repository::Repository(Fd folder, std::string path, bool is_worktree_record)
   lock_shared(folder_, path_);
   if (!may_write_to(folder_)) return;
   if (is_worktree_record) {
-    add_if_missing(folder_, placeholders.back());
+    add_if_missing(folder_, stand_ins.back());
     return;
   }
   if (::mkdirat(folder_.get(), "hooks", 0755) == 0) {
@@ -91,12 +91,12 @@ Repository::Repository(Fd folder, std::string path, bool is_worktree_record)
     throw_errno("guard a repository's hooks");
   }
   remove_if_unchanged(folder_, old_commondir);
-  for (const Placeholder& placeholder : placeholders) add_if_missing(folder_, placeholder);
+  for (const StandIn& stand_in : stand_ins) add_if_missing(folder_, stand_in);
 }
 
 Repository::~Repository() {
   if (!folder_ || ::flock(folder_.get(), LOCK_EX | LOCK_NB) != 0) return;
-  for (const Placeholder& placeholder : placeholders) remove_if_unchanged(folder_, placeholder);
+  for (const StandIn& stand_in : stand_ins) remove_if_unchanged(folder_, stand_in);
 }
 
 std::string Repository::describe_leftovers() const {

@@ -7,7 +7,8 @@
 namespace postern {
 
 // A git folder in a writable share, for the length of a run. A guard needs something to be mounted on, so harmless
-// placeholders stand in for the files that the workload must not make. Runs share them, and the last removes them.
+// stand-ins take the place of the files that the workload must not make. Runs share them, and the last removes
+// them.
 class Repository {
  public:
   // A worktree's record takes its hooks and most of its configuration from another folder.
