@@ -116,7 +116,8 @@ void try_fault(const Fault& fault) {
   INFO(tried.describe(fault));
   if (tried.ran.status != 0 && tried.ran.status < 128) CHECK_FALSE(tried.ran.err.empty());
   // Git reports success even if it could not remove its own lock.
-  if (fault.call == unlink_call && tried.ran.status == 0) project.desk().does("find .git -name '*.lock' -delete");
+  if (fault.call == unlink_call && tried.victim == "git" && tried.ran.status == 0)
+    project.desk().does("find .git -name '*.lock' -delete");
   project.check_whole_and_finish(tried.ran);
 }
 
