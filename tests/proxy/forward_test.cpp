@@ -186,6 +186,23 @@ TEST_CASE_FIXTURE(Scene, "the pool serves only the client that filled it, and su
   exchange(second, fresh);
 }
 
+TEST_CASE_FIXTURE(Scene, "what an origin sends on an idle connection is never taken for the next response") {
+  Peer client = proxy.send(get_request("scripted.test/"));
+  Peer server = origin.accept();
+  for (int round = 0; round < 2; ++round) {
+    server.read_head();
+    server.send(ok_response);
+    REQUIRE(verdict_of(client.read_message()) == "200");
+    if (round == 1) server.send("HTTP/1.1 408 Request Timeout\r\nContent-Length: 0\r\n\r\n");
+    if (round == 1) REQUIRE(server.read_rest() == "<reset>");
+    client.send(get_request("scripted.test/"));
+  }
+  Peer fresh = origin.accept();
+  fresh.read_head();
+  fresh.send(ok_response);
+  CHECK(verdict_of(client.read_message()) == "200");
+}
+
 TEST_CASE_FIXTURE(Scene, "a client that leaves a silent stream frees its place, and one that waits keeps it") {
   Peer waiting = proxy.send(get_request("scripted.test/"));
   const Peer waiting_end = origin.accept();
