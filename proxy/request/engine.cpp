@@ -114,12 +114,12 @@ Awaitable<void> Engine::drain() {
 }
 
 Awaitable<void> Engine::sweep() {
-  for (;;) {
+  for (uint64_t round = 0;; ++round) {
     co_await sleep_until(Clock::now() + sweep_interval);
     const Deadline now = Clock::now();
     const WallTime wall_time = std::chrono::system_clock::now();
     for (const auto& session : sessions_) session->check_time(now, wall_time);
-    pool_.prune(now);
+    if (round % 5 == 0) pool_.prune(now);
     pipes_.prune(now);
   }
 }

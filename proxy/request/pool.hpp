@@ -2,7 +2,6 @@
 
 #include <list>
 #include <map>
-#include <memory>
 #include <optional>
 #include <string>
 
@@ -12,8 +11,7 @@
 namespace postern {
 
 // Idle upstream connections of plain HTTP. A connection is handed out only for the `owner` that it was
-// made for, and only to someone who has just vetted its address again. One that the origin closes, or sends
-// anything on, is dropped.
+// made for, and only to someone who has just vetted its address again.
 class Pool {
  public:
   static constexpr std::chrono::seconds idle_time{30};
@@ -23,7 +21,7 @@ class Pool {
   void put(std::string owner, const Endpoint& peer, Socket socket);
   std::optional<Socket> take(std::string owner, const Vetted& peer);
 
-  // Closes those that have been idle for too long.
+  // Closes those that have been idle for too long, or that the other side has closed.
   void prune(Deadline now);
   void clear();
 
@@ -34,8 +32,7 @@ class Pool {
   struct Idle {
     Socket socket;
     Deadline expires;
-    Index::iterator index_entry{};
-    std::shared_ptr<std::list<Idle>::iterator> place{};  // For a wait, which may outlast this entry.
+    Index::iterator index_entry;
   };
 
   void remove(std::list<Idle>::iterator idle);

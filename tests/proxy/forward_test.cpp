@@ -1,3 +1,6 @@
+#include <netinet/in.h>
+#include <netinet/tcp.h>
+
 #include <thread>
 
 #include "tests/support/wire.hpp"
@@ -189,12 +192,13 @@ TEST_CASE_FIXTURE(Scene, "the pool serves only the client that filled it, and su
 TEST_CASE_FIXTURE(Scene, "what an origin sends on an idle connection is never taken for the next response") {
   Peer client = proxy.send(get_request("scripted.test/"));
   Peer server = origin.accept();
+  const int on = 1;  // What it sends must have arrived before the next request does.
+  REQUIRE(::setsockopt(server.fd(), IPPROTO_TCP, TCP_NODELAY, &on, sizeof on) == 0);
   for (int round = 0; round < 2; ++round) {
     server.read_head();
     server.send(ok_response);
     REQUIRE(verdict_of(client.read_message()) == "200");
     if (round == 1) server.send("HTTP/1.1 408 Request Timeout\r\nContent-Length: 0\r\n\r\n");
-    if (round == 1) REQUIRE(server.read_rest() == "<reset>");
     client.send(get_request("scripted.test/"));
   }
   Peer fresh = origin.accept();
