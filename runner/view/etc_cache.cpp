@@ -3,7 +3,6 @@
 #include <sys/file.h>
 #include <unistd.h>
 
-#include <array>
 #include <set>
 
 #include "base/hash.hpp"
@@ -113,13 +112,16 @@ EtcCache::Copy make_copy(const std::string& cache, const std::vector<std::string
   return std::make_shared<ClaimedFolder>(std::move(copy));
 }
 
-// It changes with a package, with one of `further_files` or the copy of sandbox-init, and when the copy is removed.
-std::string outline_of(const std::string& cache, const ClaimedFolder& copy,
-                       const std::vector<std::string>& further_files) {
-  Sources sources{stamped(copy.lock, "etc"), stamped(copy.lock, dpkg_status),
-                  stamped(copy.lock, std::string(".") + init::program_path)};
-  for (const std::string& path : further_files) sources.push_back(stamped(copy.lock, path));
+// It changes with a package, and with one of `further_files`.
+std::string outline_of_host(const std::string& cache, const std::vector<std::string>& further_files) {
+  Sources sources{stamped({}, dpkg_status)};
+  for (const std::string& path : further_files) sources.push_back(stamped({}, path));
   return cache + name_for(sources, further_files);
+}
+
+// It changes with the copy of sandbox-init, and when the copy is removed.
+std::array<std::optional<FileStamp>, 2> outline_of(const ClaimedFolder& copy) {
+  return {stamped(copy.lock, "etc").stamp, stamped(copy.lock, std::string(".") + init::program_path).stamp};
 }
 
 bool is_ours_alone(const std::string& folder) {
@@ -142,15 +144,20 @@ std::future<EtcCache::Copy> EtcCache::find(const std::string& cache) {
 
 EtcCache::Copy EtcCache::last_if_current(const std::string& cache) {
   const std::lock_guard lock{mutex_};
-  return last_ && last_outline_ == outline_of(cache, *last_, further_files_) ? last_ : nullptr;
+  const bool is_current =
+      last_ && copys_outline_ == outline_of(*last_) && hosts_outline_ == outline_of_host(cache, further_files_);
+  return is_current ? last_ : nullptr;
 }
 
 EtcCache::Copy EtcCache::find_or_make(const std::string& cache) {
   try {
     const std::lock_guard lock{mutex_};
+    std::string host =
+        outline_of_host(cache, further_files_);  // First, so that a change meanwhile is noticed later.
     Copy copy = find_copy(cache, further_files_);
     if (!copy) copy = make_copy(cache, further_files_);
-    last_outline_ = outline_of(cache, *copy, further_files_);
+    copys_outline_ = outline_of(*copy);
+    hosts_outline_ = std::move(host);
     return last_ = copy;
   } catch (const Error&) {
     return nullptr;  // As above.

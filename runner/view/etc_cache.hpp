@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <future>
 #include <memory>
 #include <mutex>
@@ -33,7 +34,8 @@ class EtcCache {
   std::vector<std::string> further_files_;
   std::mutex mutex_;  // For what follows.
   Copy last_;
-  std::string last_outline_;
+  std::string hosts_outline_;
+  std::array<std::optional<FileStamp>, 2> copys_outline_;
 };
 
 }  // namespace postern
