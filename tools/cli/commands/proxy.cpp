@@ -15,10 +15,13 @@
 namespace postern {
 namespace {
 
-// It returns if the caller has tunables of their own, or if it fails, which only makes the proxy slower. glibc
-// hides the variable from a program that gains privilege.
+// It returns if the caller has tunables of their own, or if it fails, which only makes the proxy slower.
 void restart_with_tunables(Arguments arguments) {
-  if (std::getenv("GLIBC_TUNABLES") != nullptr || ::getauxval(AT_SECURE) != 0) return;
+  const bool would_lose_them =
+      ::getauxval(AT_SECURE) != 0;  // glibc hides them from a program that gains privilege.
+  const bool is_run_by_loader =
+      ::getauxval(AT_BASE) == 0;  // As `ld.so OPTIONS postern`, which a restart would undo.
+  if (std::getenv("GLIBC_TUNABLES") != nullptr || would_lose_them || is_run_by_loader) return;
   std::vector<std::string> environment = current_environment();
   environment.emplace_back(tunables_setting);
   arguments.insert(arguments.begin(), {program_invocation_name, "proxy"});
