@@ -128,6 +128,15 @@ TEST_CASE("a bubblewrap that drops a protection is caught before the workload st
   }
 }
 
+TEST_CASE("a sandbox that is not in the network that was made for it is refused") {
+  const TempFolder folder;
+  const std::string fake = folder.write("bwrap", "#!/bin/sh\nexec /usr/bin/bwrap --unshare-net \"$@\"\n");
+  REQUIRE(shell("chmod 755 . bwrap", folder.path()).status == 0);
+  const Ran ran = run_postern({"run", "--bwrap", fake, "--", "echo", "ran"});
+  CHECK(ran.out == "");
+  CHECK(ran.err == Has{"it is not in the network namespace"});
+}
+
 TEST_CASE("--learn lets public hosts through, loudly, and writes a list that then serves") {
   const TempFolder folder;
   const std::string work =
