@@ -13,9 +13,6 @@
 namespace postern::test {
 namespace {
 
-// A sanitizer keeps freed memory for a while.
-bool is_sanitized() { return !variable("POSTERN_REPORTS").empty(); }
-
 void expect(const std::string& found, const std::string& wanted) {
   if (found != wanted) throw Error("got " + found + ", not " + wanted);
 }

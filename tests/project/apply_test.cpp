@@ -288,9 +288,10 @@ TEST_CASE("an apply that is killed at any step can be run again") {
     CAPTURE(point);
     const Desk desk;
     desk.does("inside --review --id r '" + work + "'");
-    const std::string tries = desk.does("for try in $(seq 200); do\n strace -o /dev/null -e inject=" + point +
-                                        ":signal=KILL postern apply r >/dev/null && break\n test $? = 137; postern "
-                                        "ps | grep -q '^r ' || break; done; echo $try");
+    const std::string tries =
+        desk.does("for try in $(seq 200); do\n " + strace + " -o /dev/null -e inject=" + point +
+                  ":signal=KILL postern apply r >/dev/null && break\n test $? = 137; postern "
+                  "ps | grep -q '^r ' || break; done; echo $try");
     CHECK(std::stoi(tries) > 5);
     CHECK(desk.does(state) == expected);
   }

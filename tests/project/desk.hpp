@@ -4,6 +4,9 @@
 
 namespace postern::test {
 
+// A sanitized program cannot look for leaks while it is traced.
+inline const std::string strace = "strace -E LSAN_OPTIONS=detect_leaks=0";
+
 // A user with a new home, who stands in ~/app. That is a repository with one commit, of a, b and src/c.
 //
 // In a script, `inside FLAGS... SCRIPT` runs that script in a sandbox on the project, and `fails COMMAND` ends the

@@ -47,8 +47,8 @@ TEST_CASE(
   desk.does("mkdir -p many/deep; seq 3000 | sed s,^,many/, | xargs touch; echo hunter2 >many/token; sleep 0.1");
   const std::string look = "'grep -rls hunter2 . || true'";
   const auto listings = [&](const std::string& flags) {
-    return std::stoi(desk.does("strace -f -o ../calls -y -e getdents64 postern run --project . --review " + flags +
-                               " -- true; grep -c 'app/many>' ../calls || true"));
+    return std::stoi(desk.does(strace + " -f -o ../calls -y -e getdents64 postern run --project . --review " +
+                               flags + " -- true; grep -c 'app/many>' ../calls || true"));
   };
   CHECK(listings("--hide .env") > 0);
   CHECK(listings("--hide .env") == 0);

@@ -194,8 +194,7 @@ TEST_CASE("the smoke's artifact and the doctor's verdict say what happened") {
   CHECK(field(doctor.out, "/checks/quota/fix") == Has{"prjquota"});
   for (const std::string name : {"bubblewrap", "namespaces", "seccomp", "landlock", "cancel"})
     CHECK(field(doctor.out, "/checks/" + name + "/status") == "GO");
-  // A sanitized proxy does not confine itself.
-  CHECK(field(doctor.out, "/checks/proxy/status") == (variable("POSTERN_REPORTS").empty() ? "GO" : "NO_GO"));
+  CHECK(field(doctor.out, "/checks/proxy/status") == (is_sanitized() ? "NO_GO" : "GO"));
 }
 
 TEST_CASE_FIXTURE(Recorded, "the deadline holds while Postern is stopped") {

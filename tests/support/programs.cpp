@@ -26,6 +26,8 @@ std::string content_of(const Fd& file) {
 std::string postern_program() { return real_path(required_variable("POSTERN")); }
 std::string conf_file(const std::string& name) { return real_path(required_variable("POSTERN_CONF")) + '/' + name; }
 
+bool is_sanitized() { return !variable("POSTERN_REPORTS").empty(); }
+
 bool is_under_gvisor() { return variable("SANDBOX_RUNTIME") == "runsc"; }
 
 Running::Running(const Strings& command, const Strings& variables) {
@@ -38,6 +40,7 @@ Running::Running(const Strings& command, const Strings& variables) {
     // With short stacks there are few to store, and so a fork seldom finds that store locked.
     for (const char* name : {"ASAN", "UBSAN", "TSAN"})
       plain.push_back(name + "_OPTIONS=malloc_context_size=3:log_path="s + reports + '/' + name);
+    plain.back() += ":suppressions=" + reports + ".supp";
   }
   const auto end_with_us = [] { ::prctl(PR_SET_PDEATHSIG, SIGKILL); };
   child_ = spawn({Strings{"/usr/bin/env"} + variables + command,

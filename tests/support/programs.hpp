@@ -15,6 +15,7 @@ std::string postern_program();
 std::string conf_file(const std::string& name);
 
 bool is_under_gvisor();
+bool is_sanitized();  // Such a Postern keeps freed memory for a while, and its helpers do not confine themselves.
 
 struct Ran {
   int status;
