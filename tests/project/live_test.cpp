@@ -86,7 +86,9 @@ TEST_CASE("exec starts a command under the same confinement, and exits as run do
   CHECK(desk.does("cd src; echo in | postern exec --env B=own live -- sh -c 'cat; pwd; echo $A $B'") ==
         "in\n" + desk.path("app/src\nmain own\n"));
   CHECK(live.tries("exit 7").status == 7);
-  CHECK(live.tries("kill -9 $$").status == 137);
+  const Ran by_itself = live.tries("kill -9 $$");
+  CHECK(by_itself.status == 137);
+  CHECK(by_itself.err == "");
   CHECK(desk.tries("postern exec live absent").status == 127);
   CHECK(desk.tries("postern exec absent -- true").status == 125);
   CHECK(live.tries("head -c 3000000 /dev/zero; sleep 1000 &").out.size() == 3'000'000);
@@ -102,7 +104,9 @@ TEST_CASE("exec starts a command under the same confinement, and exits as run do
   Running outlived{live.command("echo waiting; sleep 100")};
   outlived.await_out("waiting");
   CHECK(live.end().status == 0);
-  CHECK(outlived.finish().status == 137);
+  const Ran cut_off = outlived.finish();
+  CHECK(cut_off.status == 137);
+  CHECK(cut_off.err == Has{"cancelled: the run has ended"});
 }
 
 TEST_CASE("exec has a terminal of its own, with a size and job control" * doctest::test_suite("runtimes")) {

@@ -23,7 +23,8 @@ template <size_t Count>
 std::array<bool, Count> await_any(const std::array<int, Count>& descriptors) {
   std::array<pollfd, Count> watched{};
   for (size_t i = 0; i < Count; ++i) watched.at(i) = {descriptors.at(i), POLLIN, 0};
-  while (::poll(watched.data(), Count, -1) < 0 && (errno == EINTR || errno == ENOMEM)) {
+  while (::poll(watched.data(), Count, -1) < 0) {
+    if (errno != EINTR && errno != ENOMEM) throw_errno("wait for a client");
   }
   std::array<bool, Count> readable{};
   for (size_t i = 0; i < Count; ++i) readable.at(i) = watched.at(i).revents != 0;
@@ -52,8 +53,9 @@ ControlServer::~ControlServer() {
 }
 
 void ControlServer::accept_all(const Fd& listener) {
-  while (!await_any(std::array{stop_.read.get(), listener.get()})[0]) {
+  for (;;) {
     try {
+      if (await_any(std::array{stop_.read.get(), listener.get()})[0]) return;
       const auto client = std::make_shared<Channel>(
           Fd{checked(::accept4(listener.get(), nullptr, nullptr, SOCK_CLOEXEC), "accept")});
       if (!clients_.start([this, client] { serve(*client); }))
@@ -117,7 +119,8 @@ Answer ControlServer::answer(const Execute& request, const Channel& client) cons
     if (const auto* resize = std::get_if<ResizeTerminal>(&*next)) process->resize_terminal(resize->size);
   }
   const std::optional<RunResult> result = process->wait(Clock::now() + 1s);
-  if (!result) return Exited{128 + SIGKILL};
+  if (!result || result->outcome == Outcome::cancelled)
+    return Exited{128 + SIGKILL, Failed{"the run has ended, and the command with it", ErrorCode::cancelled}};
   return Exited{result->exit_code,
                 result->error ? std::optional{Failed{result->error->message, result->error->code}} : std::nullopt};
 }
