@@ -129,8 +129,9 @@ TEST_CASE("whichever call of an exec fails, on either side, the command is refus
         return run_postern({"exec", "live", "--", "/bin/sh", "-c", GuardedProject::workload()},
                            project.variables());
       });
+      INFO((fault ? injected.describe(*fault) : ""));
       const Ran ended = run.finish();
-      INFO((fault ? injected.describe(*fault) : ""), "the run said: ", ended.err);
+      INFO("the run said: ", ended.err);
       CHECK((ended.status == 0 || ended.status == 125 || injected.has_stalled));
       project.check_intact(ended);
       return injected;
@@ -140,7 +141,9 @@ TEST_CASE("whichever call of an exec fails, on either side, the command is refus
     try_each(errors_in(sound.calls, 2), [&](const Fault& fault) {
       const Injected tried = exec(fault);
       INFO(tried.describe(fault));
-      check_ending(sound.ran, tried, fault);
+      // A fault in sandbox-init may end the whole run.
+      if (!tried.ran.out.empty() || tried.ran.err != Has{"cancelled: the run has ended"})
+        check_ending(sound.ran, tried, fault);
       project.check_intact(tried.ran);
     });
   });

@@ -165,7 +165,8 @@ struct Injector::State {
     trial = next;
   }
 
-  void answer_next(const Fd& calls) {
+  // False once no process is left under the filter.
+  bool answer_next(const Fd& calls) {
     pollfd watched{calls.get(), POLLIN, 0};
     seccomp_notif call{};
     const bool has_call = ::poll(&watched, 1, 5) == 1 && (watched.revents & POLLIN) != 0 &&
@@ -175,6 +176,7 @@ struct Injector::State {
     if (trial != nullptr) trial->end_if_stalled();
     seccomp_notif_resp answer{call.id, 0, -error, error == 0 ? uint32_t{SECCOMP_USER_NOTIF_FLAG_CONTINUE} : 0};
     if (has_call) ::ioctl(calls.get(), SECCOMP_IOCTL_NOTIF_SEND, &answer);
+    return (watched.revents & POLLHUP) == 0;
   }
 };
 
@@ -196,7 +198,10 @@ void Injector::intercept(const std::function<void(Injector&)>& body) {
   });
   Fd calls = handed_over.get();
   while (!has_ended) state.answer_next(calls);
-  calls.reset();  // The thread may make a last call as it ends, which must not wait for us.
+  // The helpers of a killed run may still be ending. Without us each of their calls fails, and Asio tries for ever.
+  for (const Deadline give_up = Clock::now() + stall_time; state.answer_next(calls) && Clock::now() < give_up;) {
+  }
+  calls.reset();
   done.get();
 }
 
