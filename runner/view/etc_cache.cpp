@@ -134,8 +134,11 @@ bool is_ours_alone(const std::string& folder) {
 std::future<EtcCache::Copy> EtcCache::find(const std::string& cache) {
   Copy current;
   try {
-    if (is_ours_alone(cache) && !(current = last_if_current(cache)))
-      return std::async(std::launch::async | std::launch::deferred, &EtcCache::find_or_make, this, cache);
+    if (is_ours_alone(cache)) {
+      current = last_if_current(cache);
+      if (!current)
+        return std::async(std::launch::async | std::launch::deferred, &EtcCache::find_or_make, this, cache);
+    }
   } catch (const Error&) {
     // The sandbox then gets a copy of its own.
   }
