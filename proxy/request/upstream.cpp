@@ -30,18 +30,17 @@ Awaitable<Resolved> await_answer(Session& session, const Resolver::Asker& asker)
   co_return std::move(**asker.answer);
 }
 
-// False if the pool has no connection to any of them.
-bool take_from_pool(Session& session, const std::vector<Vetted>& candidates, UpstreamRoute& route) {
+std::optional<Opened> take_from_pool(Session& session, const std::vector<Vetted>& candidates) {
   Engine& engine = session.engine();
+
   for (const Vetted& candidate : candidates) {
     auto pooled = engine.pool().take(session.pool_owner(), candidate);
     if (!pooled) continue;
     engine.counters().upstream_reuses.add(1);
     session.upstream().attach(std::move(*pooled));
-    route = {candidate.endpoint(), std::nullopt, true};
-    return true;
+    return Opened{{}, {candidate.endpoint(), std::nullopt, true}};
   }
-  return false;
+  return std::nullopt;
 }
 
 Awaitable<Opened> connect_to(Session& session, std::vector<Vetted> candidates) {
@@ -75,9 +74,10 @@ Awaitable<Opened> connect_to_parent(Session& session, Purpose purpose) {
   std::vector<Vetted> candidates;
   for (const Address& address : resolved.addresses)
     candidates.push_back(Vetted::exempt_as_parent_proxy({address, parent.target.port}));
-  Opened opened;
-  if (purpose == Purpose::http_may_reuse && take_from_pool(session, candidates, opened.route)) co_return opened;
-  opened = co_await connect_to(session, std::move(candidates));
+  if (purpose == Purpose::http_may_reuse) {
+    if (std::optional<Opened> pooled = take_from_pool(session, candidates)) co_return std::move(*pooled);
+  }
+  Opened opened = co_await connect_to(session, std::move(candidates));
   if (!opened.ending.ok()) opened.ending.detail += " (to the parent proxy)";
   co_return opened;
 }
@@ -145,37 +145,33 @@ Ending vet_answers(Session& session, const Admitted& admitted, const Resolved& r
   return {vetted.refusal.reason, std::string(vetted.problem)};
 }
 
-// Gives no coroutine if the pool has a connection, which `route` then describes.
-Awaitable<Opened> begin_opening(Session& session, std::vector<Vetted> usable, Purpose purpose,
-                                UpstreamRoute& route) {
-  if (session.engine().settings().parent) return open_vetted_through_parent(session, std::move(usable), purpose);
-  if (purpose == Purpose::http_may_reuse && take_from_pool(session, usable, route)) return {};
-  return connect_to(session, std::move(usable));
-}
-
 }  // namespace
 
 Awaitable<Opened> open_upstream(Session& session, const Admitted& admitted, Purpose purpose) {
   const ProxySettings& settings = session.engine().settings();
   const uint64_t policy_before = session.engine().policy_version();
   Opened opened;
-  Awaitable<Opened> opening;
+  std::vector<Vetted> usable;
   if (settings.parent_resolves_unvetted && !admitted.target().host.address()) {
-    opening = open_through_parent(session, admitted.target().text(), purpose);
+    opened = co_await open_through_parent(session, admitted.target().text(), purpose);
   } else {
     Resolver::Asker asker = asker_for(session);
     std::optional<Resolved> resolved = session.engine().resolver().resolve(admitted, asker);
     if (!resolved) resolved = co_await await_answer(session, asker);
-    std::vector<Vetted> usable;
     opened.ending = vet_answers(session, admitted, *resolved, usable);
-    if (!usable.empty()) opening = begin_opening(session, std::move(usable), purpose, opened.route);
   }
-  const bool is_direct = opened.ending.ok() && !settings.parent;
-  if (opening.valid()) opened = co_await std::move(opening);
-  if (is_direct) session.record().address = opened.route.peer.address;
+  if (!usable.empty() && settings.parent) {
+    opened = co_await open_vetted_through_parent(session, std::move(usable), purpose);
+  } else if (!usable.empty()) {
+    std::optional<Opened> direct =
+        purpose == Purpose::http_may_reuse ? take_from_pool(session, usable) : std::nullopt;
+    if (!direct) direct = co_await connect_to(session, std::move(usable));
+    opened = std::move(*direct);
+    session.record().address = opened.route.peer.address;
+  }
   // A change while we dialled could not yet be held against the address.
   if (opened.ending.ok() && session.engine().policy_version() != policy_before) session.recheck();
-  if (session.stopped()) opened.ending = {*session.stopped()};
+  if (session.stopped()) co_return Opened{{*session.stopped()}};
   if (opened.ending.ok()) {
     session.set_reached();
     session.expire_in(session.limits().idle_time, Reason::idle_timeout);
