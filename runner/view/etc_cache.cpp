@@ -155,8 +155,10 @@ EtcCache::Copy EtcCache::last_if_current(const std::string& cache) {
 EtcCache::Copy EtcCache::find_or_make(const std::string& cache) {
   try {
     const std::lock_guard lock{mutex_};
-    std::string host =
-        outline_of_host(cache, further_files_);  // First, so that a change meanwhile is noticed later.
+    // This comes first, so that a change during what follows is noticed later.
+    std::string host = outline_of_host(cache, further_files_);
+    // Another sandbox may have done the work while this one has waited for the lock.
+    if (last_ && hosts_outline_ == host && copys_outline_ == outline_of(*last_)) return last_;
     Copy copy = find_copy(cache, further_files_);
     if (!copy) copy = make_copy(cache, further_files_);
     copys_outline_ = outline_of(*copy);
