@@ -142,8 +142,11 @@ TEST_CASE("whichever call of an exec fails, on either side, the command is refus
       const Injected tried = exec(fault);
       INFO(tried.describe(fault));
       // A fault in sandbox-init may end the whole run.
-      if (!tried.ran.out.empty() || tried.ran.err != Has{"cancelled: the run has ended"})
+      if (tried.victim == "init" && tried.ran.out.empty() && tried.ran.status == 137 && !tried.has_stalled) {
+        CHECK(tried.ran.err == Has{"cancelled: the run has ended"});
+      } else {
         check_ending(sound.ran, tried, fault);
+      }
       project.check_intact(tried.ran);
     });
   });
