@@ -40,6 +40,22 @@ void present(SSL_CTX* context, const TlsIdentity& identity) {
   for (size_t i = 1; i < chain.size(); ++i) SSL_CTX_add1_chain_cert(context, chain[i].get());
 }
 
+bool is_slow_curve(int64_t group) { return group == NID_secp384r1 || group == NID_secp521r1; }
+
+bool shares_quick_curve(SSL* session) {
+  for (int64_t i = SSL_get_shared_group(session, -1); i-- > 0;) {
+    const int64_t group = SSL_get_shared_group(session, i);
+    if (group == NID_X25519 || group == NID_X9_62_prime256v1) return true;
+  }
+  return false;
+}
+
+int permits_unless_slow(const SSL* session, const SSL_CTX* context, int use, int bits, int kind, void* subject,
+                        void* extra) {
+  if (use == SSL_SECOP_CURVE_CHECK && is_slow_curve(kind) && shares_quick_curve(const_cast<SSL*>(session))) return 0;
+  return SSL_CTX_get_security_callback(SSL_get_SSL_CTX(session))(session, context, use, bits, kind, subject, extra);
+}
+
 }  // namespace
 
 TlsContext make_tls_context(TlsRole role) {
@@ -89,6 +105,8 @@ TlsContext client_tls(const TlsIdentity& identity) {
   SSL_CTX_set_verify(context.get(), SSL_VERIFY_PEER, nullptr);
   return context;
 }
+
+void avoid_slow_curves(SSL* session) { SSL_set_security_callback(session, permits_unless_slow); }
 
 void expect_server(SSL* session, const std::string& name) {
   const char* text = name.c_str();

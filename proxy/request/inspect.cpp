@@ -71,6 +71,7 @@ Awaitable<void> inspect_tunnel(Session& session) {
   InspectedConnection connection;
   if (is_tls) {
     TlsSession tls = session.caller().inspector->authority.make_session(target.host, prefers_http1);
+    if (session.caller().link) avoid_slow_curves(tls.get());
     const TlsAccepted accepted = co_await accept_tls(client, std::move(tls));
     connection.names_other_host = names_other_host(accepted.server_name, target);
     if (!accepted.is_secured) {

@@ -33,6 +33,18 @@ class Trust(Case):
             ran = self.sandboxed(allow(f"GET {HOST}"), f"curl -vsf {URL}", OPENSSL_CONF=str(file))
             self.assertIn("connection using " + version, ran.stderr)
 
+    def test_a_runs_proxy_takes_a_quick_curve_only_where_both_sides_allow_it(self):
+        def curve(proxys, clients, version="-tls1_3"):
+            (self.folder / "tls.cnf").write_text(f"openssl_conf = a\n[a]\nssl_conf = b\n[b]\nsystem_default = c\n[c]\nGroups = {proxys}\n")
+            script = f"openssl s_client -brief -verify_return_error {version} -groups {clients} -connect {HOST}:443 </dev/null 2>&1"
+            return self.sandboxed(allow(f"GET {HOST}"), script, OPENSSL_CONF=str(self.folder / "tls.cnf")).stdout
+
+        self.assertIn("Temp Key: ECDH, prime256v1", curve("P-384:P-521:P-256", "P-384:P-521:P-256"))
+        self.assertIn("Temp Key: X25519", curve("P-384:X25519", "P-384:P-256:X25519"))
+        self.assertIn("Temp Key: ECDH, secp384r1", curve("P-384", "P-384:P-256:X25519"))
+        self.assertIn("Temp Key: ECDH, secp384r1", curve("P-384:P-256:X25519", "P-384"))
+        self.assertIn("Verification: OK", curve("P-384:P-256", "P-384:P-256", "-tls1_2"))
+
     def test_python_3_13(self):
         python = CONF.parent / "python3.13"
         self.reaches(f"""{python}/bin/python3.13 -c 'import ssl, urllib.request
