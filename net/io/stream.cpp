@@ -5,8 +5,9 @@
 #include <sys/socket.h>
 
 #include <array>
-#include <boost/asio/deferred.hpp>
 #include <cerrno>
+
+#include "net/io/resume.hpp"
 
 namespace postern {
 namespace {
@@ -20,14 +21,12 @@ bool must_wait(const error_code& error) {
   return error == asio::error::would_block || error == asio::error::interrupted;
 }
 
-// An operation that ends when the socket is ready, or the wait is cancelled. Awaiting async_wait itself would
-// resume the coroutine by way of its executor, which is this very thread, at about twice the cost.
+// It ends when the socket is ready, or the wait is cancelled.
 auto ready_for(Socket& socket, Socket::wait_type wanted) {
-  const auto start = [&socket, wanted](auto resume) {
+  return until_resumed([&socket, wanted](auto resume) {
     socket.async_wait(
         wanted, [resume = std::move(resume)](const error_code& /*cancelled*/) mutable { std::move(resume)(); });
-  };
-  return asio::async_initiate<const asio::deferred_t&, void()>(start, asio::deferred);
+  });
 }
 
 Awaitable<Io> ending_in(Io outcome) { co_return outcome; }

@@ -3,13 +3,13 @@
 #include <array>
 #include <boost/asio/any_completion_handler.hpp>
 #include <boost/asio/as_tuple.hpp>
-#include <boost/asio/deferred.hpp>
 #include <boost/asio/post.hpp>
 #include <boost/asio/ssl/error.hpp>
 #include <boost/asio/ssl/stream.hpp>
 #include <boost/asio/use_awaitable.hpp>
 
 #include "base/error.hpp"
+#include "net/io/resume.hpp"
 
 namespace postern {
 namespace {
@@ -62,16 +62,15 @@ struct Moved {
   size_t bytes = 0;
 };
 
-// A read or a write that resumes its coroutine directly, as ready_for() in stream.cpp does and for its reason.
+// A read or a write that resumes its coroutine directly.
 template <typename Operation>
 auto directly(Moved& moved, Operation operation) {
-  const auto start = [&moved, operation](auto resume) {
+  return until_resumed([&moved, operation](auto resume) {
     operation([&moved, resume = std::move(resume)](const error_code& error, size_t bytes) mutable {
       moved = {error, bytes};
       std::move(resume)();
     });
-  };
-  return asio::async_initiate<const asio::deferred_t&, void()>(start, asio::deferred);
+  });
 }
 
 class TlsLayer final : public Layer {
