@@ -6,7 +6,7 @@ base_sources = files('folder_listings.cpp', 'hash.cpp', 'helper.cpp', 'helper_sp
 
 base = declare_dependency(
   link_with: static_library('base', base_core, base_json, base_sources, include_directories: root,
-    dependencies: [fmt, crypto, json]),
+    cpp_pch: '../tools/precompiled/standard.h', dependencies: [fmt, crypto, json]),
   include_directories: root,
   dependencies: [fmt, threads, boost])
 

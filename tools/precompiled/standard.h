@@ -1,17 +1,3 @@
-// Precompiled, so it holds only headers of other projects. Each source file still includes what it uses.
-#include <fmt/format.h>
+#include "bare.h"
 
-#include <algorithm>
-#include <array>
-#include <chrono>
-#include <functional>
-#include <map>
-#include <memory>
-#include <mutex>
-#include <optional>
-#include <set>
-#include <string>
-#include <thread>
-#include <unordered_map>
-#include <variant>
-#include <vector>
+#include <fmt/format.h>

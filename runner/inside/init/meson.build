@@ -4,4 +4,5 @@ init_sources = files('caller.cpp', 'chmod_broker.cpp', 'confine.cpp', 'connect.c
   'process_tree.cpp', 'rename_broker.cpp', 'supervise.cpp', 'suspension.cpp', 'terminal_signals.cpp')
 init_shared = files('copied_workspace.cpp', 'listeners.cpp', 'streams.cpp')  # The launcher or its tests use these too.
 runner_sources += init_shared
-sandbox_init = executable('sandbox-init', init_sources, init_shared, dependencies: boost, kwargs: anywhere)
+sandbox_init = executable('sandbox-init', init_sources, init_shared, dependencies: boost,
+  cpp_pch: '../../../tools/precompiled/bare.h', kwargs: anywhere)

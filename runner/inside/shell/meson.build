@@ -13,4 +13,4 @@ if not (archive_libraries[0].found() and archive_libraries[1].found())
 endif
 capability_shell = executable('capability-shell', 'any_file.cpp', 'download.cpp', 'file_entry.cpp', 'gunzip.cpp',
   'main.cpp', 'space.cpp', 'tar_reader.cpp', 'unpack.cpp', 'upload.cpp', 'walk.cpp', 'watch.cpp',
-  dependencies: archive_libraries, kwargs: shell_linkage)
+  cpp_pch: '../../../tools/precompiled/bare.h', dependencies: archive_libraries, kwargs: shell_linkage)
