@@ -79,20 +79,15 @@ class GuardedProject {
   std::string files_;
 };
 
-Injected inject(const std::optional<Fault>& fault, const std::function<Ran()>& step) {
-  Injected injected;
-  Injector::intercept([&](Injector& injector) { injected = injector.during(fault, Span::set_up, step); });
-  return injected;
-}
-
 void fail_each_call_of_run(const GuardedProject& project, const Strings& flags, const std::string& afterwards) {
   const auto run = [&](const std::optional<Fault>& fault) {
     const Strings command =
         project.command("run", flags + Strings{"--", "/bin/sh", "-c", GuardedProject::workload()});
-    Injected injected = inject(fault, [&] { return Running{command, project.variables()}.finish(); });
+    Injected injected = inject(fault, Span::set_up, [&] { return Running{command, project.variables()}.finish(); });
     project.desk().does(afterwards);
     return injected;
   };
+  run(std::nullopt);  // It fills the caches, so it makes more calls than those after it.
   const Injected sound = run(std::nullopt);
   project.check_control(sound.ran);
   try_each(errors_in(sound.calls, 3), [&](const Fault& fault) {
@@ -113,10 +108,9 @@ TEST_CASE("whichever call fails in the set-up of a project's run, nothing hidden
   fail_each_call_of_run(GuardedProject{}, {}, "true");
 }
 
-TEST_CASE("whichever call fails in the set-up of a review, the project is untouched") {
-  fail_each_call_of_run(
-      GuardedProject{}, {"--review"},
-      "test ! -e list -a ! -e .git/hooks/a; postern discard live 2>&1 | grep -E 'discarded|there is no'");
+TEST_CASE("whichever call fails in the set-up of a review, with no cache yet, the project is untouched") {
+  fail_each_call_of_run(GuardedProject{}, {"--review"}, R"(rm -rf $XDG_RUNTIME_DIR/postern-cache
+      test ! -e list -a ! -e .git/hooks/a; postern discard live 2>&1 | grep -E 'discarded|there is no')");
 }
 
 TEST_CASE("whichever call of an exec fails, on either side, the command is refused or confined") {
@@ -155,7 +149,7 @@ TEST_CASE("whichever call of an exec fails, on either side, the command is refus
 TEST_CASE("whichever call fails before an MCP server's first command, that is refused or confined") {
   const GuardedProject project;
   const auto call = [&](const std::optional<Fault>& fault) {
-    return inject(fault, [&] {
+    return inject(fault, Span::set_up, [&] {
       Running server{project.command("mcp", {}), project.variables()};
       server.offer(
           R"({"jsonrpc": "2.0", "id": 1, "method": "tools/call", "params": {"name": "exec", )"
@@ -172,6 +166,7 @@ TEST_CASE("whichever call fails before an MCP server's first command, that is re
     const std::string text = ran.out.ends_with('\n') ? field(ran.out, "/result/content/0/text") : "";
     return text == Has{"said:"} ? text.substr(0, text.find("said:")) : "";
   };
+  call(std::nullopt);  // As above.
   const Injected sound = call(std::nullopt);
   project.check_control(sound.ran);
   try_each(errors_in(sound.calls, 1), [&](const Fault& fault) {

@@ -24,6 +24,8 @@ namespace {
 constexpr auto stall_time = 3s;
 constexpr auto busy_stall_time = 25s;  // For when another process keeps making calls.
 
+size_t fallen_faults = 0;
+
 // What the tests start Postern with, and their workloads.
 constexpr std::array<std::string_view, 6> bystanders{"env", "sh", "bash", "cat", "curl", "fault-tests"};
 
@@ -34,14 +36,21 @@ constexpr std::array spared{
     SYS_rt_sigaction, SYS_rt_sigprocmask, SYS_rt_sigreturn,    SYS_munmap,          SYS_brk,     SYS_wait4,
     SYS_waitid,       SYS_clock_gettime,  SYS_set_tid_address, SYS_restart_syscall, SYS_madvise, SYS_rseq};
 
+// These show that a process exists, and that it goes on.
+constexpr std::array signs_of_life{SYS_execve,  SYS_clone,   SYS_read,   SYS_write,
+                                   SYS_recvmsg, SYS_sendmsg, SYS_connect};
+
 // For this thread, and what it starts.
-Fd intercept_calls() {
+Fd intercept_calls(std::optional<int> wanted) {
   std::vector<sock_filter> program{BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(seccomp_data, nr))};
-  for (const uint32_t call : spared) {
+  const auto add = [&](uint32_t call, uint32_t action) {
     program.push_back(BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, call, 0, 1));
-    program.push_back(BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW));
-  }
-  program.push_back(BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_USER_NOTIF));
+    program.push_back(BPF_STMT(BPF_RET | BPF_K, action));
+  };
+  for (const uint32_t call : spared) add(call, SECCOMP_RET_ALLOW);
+  for (const uint32_t call : signs_of_life) add(call, SECCOMP_RET_USER_NOTIF);
+  if (wanted) add(*wanted, SECCOMP_RET_USER_NOTIF);
+  program.push_back(BPF_STMT(BPF_RET | BPF_K, wanted ? SECCOMP_RET_ALLOW : SECCOMP_RET_USER_NOTIF));
   const sock_fprog filter{static_cast<uint16_t>(program.size()), program.data()};
   checked(::prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0), "forbid new privileges");
   return Fd{static_cast<int>(
@@ -180,7 +189,7 @@ struct Injector::State {
   }
 };
 
-void Injector::intercept(const std::function<void(Injector&)>& body) {
+void Injector::intercept(const std::function<void(Injector&)>& body, std::optional<int> only_call) {
   State state;
   std::promise<Fd> intercepted;
   std::future<Fd> handed_over = intercepted.get_future();
@@ -188,7 +197,7 @@ void Injector::intercept(const std::function<void(Injector&)>& body) {
   std::future<void> done = std::async(std::launch::async, [&] {
     const std::shared_ptr<void> ending{nullptr, [&](void* /*nothing*/) { has_ended = true; }};
     try {
-      intercepted.set_value(intercept_calls());
+      intercepted.set_value(intercept_calls(only_call));
     } catch (const Error&) {
       intercepted.set_exception(std::current_exception());
       throw;
@@ -220,6 +229,7 @@ Injected Injector::during(const std::optional<Fault>& fault, Span span, const st
     if (trial.counts.at(call) > 0) injected.calls[static_cast<int>(call)] = trial.counts.at(call);
   }
   injected.victim = trial.victim.data();
+  fallen_faults += injected.victim.empty() ? 0 : 1;
   injected.has_stalled = trial.has_stalled;
   return injected;
 }
@@ -232,13 +242,16 @@ std::string Injected::describe(const Fault& fault) const {
                      has_stalled ? ", and stalled" : "", ran.status, ran.err);
 }
 
+Injected inject(const std::optional<Fault>& fault, Span span, const std::function<Ran()>& step) {
+  Injected injected;
+  Injector::intercept([&](Injector& injector) { injected = injector.during(fault, span, step); },
+                      fault ? std::optional{fault->call} : std::nullopt);
+  return injected;
+}
+
 Injected run_with_fault(const Strings& arguments, const std::optional<Fault>& fault, const Strings& variables,
                         Span span) {
-  Injected injected;
-  Injector::intercept([&](Injector& injector) {
-    injected = injector.during(fault, span, [&] { return run_postern(arguments, variables); });
-  });
-  return injected;
+  return inject(fault, span, [&] { return run_postern(arguments, variables); });
 }
 
 std::vector<Fault> errors_in(const CallCounts& calls, size_t sample) {
@@ -265,10 +278,13 @@ std::vector<Fault> kills_in(const CallCounts& calls, const std::vector<Fault::Ef
 void try_each(const std::vector<Fault>& faults, const std::function<void(const Fault&)>& try_fault) {
   const std::optional<int> seconds = parse_number<int>(variable("POSTERN_FAULT_SECONDS"));
   const Deadline end = seconds ? Clock::now() + *seconds * 1s : no_deadline;
+  const size_t fallen_before = fallen_faults;
   size_t tried = 0;
   for (; tried < faults.size() && Clock::now() < end; ++tried) try_fault(faults[tried]);
   CHECK(tried > 0);
-  MESSAGE("tried ", tried, " of ", faults.size(), " faults");
+  // How often a call is made can depend on timing.
+  MESSAGE("tried ", tried, " of ", faults.size(), " faults, and came to the call in ",
+          fallen_faults - fallen_before);
 }
 
 }  // namespace postern::test

@@ -37,7 +37,8 @@ enum class Span { set_up, whole };
 class Injector {
  public:
   // Runs `body` under a seccomp filter that hands us each call that can fail, also those of all that it starts.
-  static void intercept(const std::function<void(Injector&)>& body);
+  // With `only_call`, most other calls pass uncounted, which is several times as fast.
+  static void intercept(const std::function<void(Injector&)>& body, std::optional<int> only_call = std::nullopt);
 
   // Calls are counted, and the fault falls, only while `step` runs. Shells, curl and the like are spared.
   Injected during(const std::optional<Fault>& fault, Span span, const std::function<Ran()>& step);
@@ -49,6 +50,9 @@ class Injector {
 
   State& state_;
 };
+
+// One step under a filter of its own. Its counts are complete only without a fault.
+Injected inject(const std::optional<Fault>& fault, Span span, const std::function<Ran()>& step);
 
 Injected run_with_fault(const Strings& arguments, const std::optional<Fault>& fault, const Strings& variables = {},
                         Span span = Span::set_up);
