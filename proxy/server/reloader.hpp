@@ -9,17 +9,10 @@
 #include <vector>
 
 #include "proxy/policy/access.hpp"
+#include "proxy/server/list_sources.hpp"
 #include "proxy/server/list_watcher.hpp"
 
 namespace postern {
-
-struct ListSources {
-  std::vector<std::string> files;
-  std::vector<std::string> rules;
-  std::string grants_folder;  // Empty for none.
-  bool keep_last_good = false;
-  std::vector<WrittenRule> written_rules{};  // From the files that hold a run's options.
-};
 
 struct ListState {
   Lists lists;

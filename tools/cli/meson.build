@@ -17,6 +17,6 @@ endif
 
 cli = declare_dependency(
   link_with: static_library('cli', cli_sources, override_options: light_optimization,
-    cpp_args: version_define, cpp_pch: '../precompiled/standard.h',
+    cpp_args: version_define, cpp_pch: '../precompiled/cli.h',
     dependencies: [selftest, json, re2, dependency('CLI11'), toml, dependency('zlib', static: is_static)]),
   dependencies: selftest)

@@ -1,4 +1,4 @@
-// Precompiled, so it holds only headers of other projects. Each source file still includes what it uses.
+// Precompiled. Each source file still includes what it uses.
 #include <algorithm>
 #include <array>
 #include <charconv>

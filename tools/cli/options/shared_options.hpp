@@ -3,7 +3,7 @@
 #include <memory>
 
 #include "proxy/policy/settings.hpp"
-#include "proxy/server/reloader.hpp"
+#include "proxy/server/list_sources.hpp"
 #include "runner/programs/host.hpp"
 #include "tools/cli/options/command.hpp"
 

@@ -1,2 +1,0 @@
-#include "asio.h"
-#include "json.h"
