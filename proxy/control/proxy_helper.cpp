@@ -106,6 +106,7 @@ class ControlServer {
       std::function<std::shared_ptr<Inspector>()> make =
           std::bind_front(make_inspector, std::make_shared<Inspection>(std::move(*request.inspection)));
       inspector = co_await on_another_thread(std::move(make));
+      jobs_.add("preparing", [inspector] { inspector->prepare(); });
     }
     if (is_closing_ || Clock::now() > deadline) throw Error("the proxy took too long to read the rules");
     if (runs_.contains(run->id)) throw Error("the run id " + run->id + " is in use");

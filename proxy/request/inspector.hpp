@@ -11,6 +11,9 @@ struct Inspector {
   Inspector(InspectionScope its_scope, const AuthorityKeys& keys, Certificates trusted)
       : scope(std::move(its_scope)), authority(keys), origin_trust(make_origin_trust(std::move(trusted))) {}
 
+  // Spares a first request some of its work, such as making a certificate. Any thread may call it, or none.
+  void prepare();
+
   InspectionScope scope;
   Authority authority;
   TlsContext origin_trust;

@@ -75,10 +75,9 @@ def measure_first_request(work: Path) -> Figures:
              "With a credential": ["--allow", HOST, "--credential", f"KEY@{HOST}"]}
     # A system's settings may prefer a curve whose handshake takes several times as long, and inspection adds a handshake.
     settings: dict[str, list[str]] = {"OpenSSL's defaults": ["OPENSSL_CONF=/dev/null"], "this system's settings for TLS": []}
-    figures: Figures = {}
-    for (name, flags), (row, variables) in itertools.product(kinds.items(), settings.items()):
+    times: dict[tuple[str, str], list[float]] = {}
+    for _, (name, flags), (row, variables) in itertools.product(range(9), kinds.items(), settings.items()):
         command = ["env", "KEY=sk-bench-0123456789abcdefghij", *variables, "postern", "run", "--quiet", "--ca", f"{work}/ca.pem", *flags,
                    "--", "/usr/bin/env", *variables, "python3", "-c", FIRST_REQUEST]
-        times = [1000 * float(subprocess.check_output(command)) for _ in range(9)]
-        figures[f"A run's first HTTPS request with {row}, ms", name] = statistics.median(times)
-    return figures
+        times.setdefault((f"A run's first HTTPS request with {row}, ms", name), []).append(1000 * float(subprocess.check_output(command)))
+    return {cell: statistics.median(each) for cell, each in times.items()}
