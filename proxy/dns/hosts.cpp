@@ -1,5 +1,7 @@
 #include "proxy/dns/hosts.hpp"
 
+#include <utility>
+
 #include "allowlist/host.hpp"
 #include "base/error.hpp"
 #include "base/text.hpp"
@@ -32,9 +34,10 @@ void HostsFile::refresh() {
 }
 
 const std::vector<Address>* HostsFile::find(const std::string& name, Deadline now) {
-  if (now >= next_look_) {
+  const bool follows_closely = now - std::exchange(last_lookup_, now) < std::chrono::milliseconds{1};
+  if (!follows_closely || now >= next_look_) {
     refresh();
-    next_look_ = now + std::chrono::milliseconds{1};
+    next_look_ = now + std::chrono::milliseconds{20};
   }
   const auto found = table_.find(name);
   return found == table_.end() ? nullptr : &found->second;

@@ -28,7 +28,9 @@ class HostsFile {
 
   std::optional<FileStamp> stamp_;
   HostsTable table_;
-  Deadline next_look_;  // Under load, many lookups share one look at the file.
+  // Lookups that follow each other closely share one look at the file.
+  Deadline last_lookup_;
+  Deadline next_look_;
 };
 
 }  // namespace postern

@@ -57,9 +57,9 @@ std::string request_for_upstream(const Request& request, const Target& target, c
   out.append(request.path).append(" HTTP/1.1\r\n");
 
   // A signed request breaks if ":80" is dropped from a Host that the client wrote that way.
-  const std::string authority = target.text();
-  append_field(out, "Host",
-               target.port != 80 || head.find("host") == authority ? authority : target.host.bracketed());
+  const std::string_view written = head.find("host").value_or("");
+  const bool has_port = target.port != 80 || (written.ends_with(":80") && written == target.text());
+  append_field(out, "Host", has_port ? target.text() : target.host.bracketed());
   const auto forwards = request.max_forwards();
   for (const Field& field : head.fields) {
     if (!is_passed_on(head, field.name) || equal_ignoring_case(field.name, "host")) continue;

@@ -192,7 +192,7 @@ std::string Session::pool_owner() const {
   const Target& target = *record_->target;
   std::string owner;
   append_all(owner, std::string_view{reinterpret_cast<const char*>(client.data()), client.size()}, caller_.run(),
-             " ", private_mark_, " ", target.host.text(), " ", std::to_string(target.port));
+             " ", private_mark_, " ", target.host.text(), " ", bytes_of_16(target.port));
   return owner;
 }
 
