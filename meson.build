@@ -69,7 +69,8 @@ if is_static
   archives = []
   needs = ['-pie']
   foreach name, symbol : {'libssl': 'SSL_new', 'libcrypto': 'EVP_sha256', 'libidn2': 'idn2_lookup_u8', 'libcares': 'ares_init',
-      'libnftnl': 'nftnl_rule_alloc', 'libnghttp2': 'nghttp2_session_del', 'yaml-0.1': 'yaml_parser_load', 'zlib': 'inflate'}
+      'libnftnl': 'nftnl_rule_alloc', 'libnghttp2': 'nghttp2_session_del', 'yaml-0.1': 'yaml_parser_load', 'zlib': 'inflate',
+      'jemalloc': 'mallctl'}
     archives += dependency(name, static: true)
     needs += '-Wl,--require-defined=' + symbol
   endforeach
@@ -110,9 +111,13 @@ subdir('service')
 subdir('selftest')
 subdir('tools')
 
+# Once many connections have come and gone, glibc's allocator hands out blocks that lie far apart, and a request costs
+# 6% more. A sanitizer brings an allocator of its own.
+allocator = get_option('b_sanitize') == 'none' ? dependency('jemalloc', static: is_static) : []
+
 postern = executable('postern', main_source,
   cpp_args: version_define,
-  dependencies: cli,
+  dependencies: [cli, allocator],
   link_args: runtime_linkage,
   install: true)
 

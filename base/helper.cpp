@@ -13,7 +13,6 @@
 #include "base/privilege.hpp"
 #include "base/sanitizer.hpp"
 #include "base/text.hpp"
-#include "base/tunables.hpp"
 
 namespace postern {
 namespace {
@@ -28,7 +27,6 @@ std::vector<std::string> helper_environment() {
     return !entry.starts_with("OPENSSL_CONF=") &&
            !(has_sanitizer && entry.find("SAN_OPTIONS=") != std::string::npos);
   });
-  variables.emplace_back(tunables_setting);
   return variables;
 }
 

@@ -1,7 +1,6 @@
 #include "base/process.hpp"
 
 #include <fcntl.h>
-#include <malloc.h>
 #include <sys/resource.h>
 #include <sys/signalfd.h>
 #include <sys/syscall.h>
@@ -172,8 +171,6 @@ size_t raise_descriptor_limit() {
   const rlimit raised{limit.rlim_max, limit.rlim_max};
   return ::setrlimit(RLIMIT_NOFILE, &raised) == 0 ? raised.rlim_cur : limit.rlim_cur;
 }
-
-void return_large_buffers_when_freed() { ::mallopt(M_MMAP_THRESHOLD, 256 << 10); }
 
 std::string variable(const char* name) {
   const char* value = std::getenv(name);

@@ -75,9 +75,6 @@ std::vector<std::string> current_environment();
 // Raises it as far as it goes, and returns it.
 size_t raise_descriptor_limit();
 
-// Otherwise the C library keeps the memory of large buffers, for each thread that has held one.
-void return_large_buffers_when_freed();
-
 // A variable of our environment. Empty if it is not set.
 std::string variable(const char* name);
 

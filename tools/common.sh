@@ -45,7 +45,7 @@ libraries() {
   else
     printf '%s\n' libboost{,-json,-container}-dev
   fi
-  printf '%s\n' lib{archive,c-ares,cli11,fmt,idn2,mnl,nftnl,nghttp2,re2,seccomp,ssl,tomlplusplus,unistring,utfcpp,yaml}-dev zlib1g-dev doctest-dev
+  printf '%s\n' lib{archive,c-ares,cli11,fmt,idn2,jemalloc,mnl,nftnl,nghttp2,re2,seccomp,ssl,tomlplusplus,unistring,utfcpp,yaml}-dev zlib1g-dev doctest-dev
 }
 
 need_for_building() {

@@ -1,7 +1,5 @@
 #include "proxy/server/proxy.hpp"
 
-#include <malloc.h>
-
 #include <algorithm>
 
 #include "base/error.hpp"
@@ -48,8 +46,6 @@ Proxy::Proxy(const ProxySettings& settings, Lists lists, AuditFile audit, Messag
       shared_(make_shared_state(settings, std::move(audit), messages, max_engines_)),
       first_(shared_, {settings, std::move(lists), shared_.budgets}),
       resolver_(executor(), settings.dns_servers) {
-  // With glibc's fast bins, each large coroutine frame would first have all the small free blocks merged.
-  ::mallopt(M_MXFAST, 0);
   shared_.resolver = &resolver_;
   // Our addresses matter to the private tier and to our own listeners. A Pod's own proxy has neither, and gVisor
   // would not let it watch them.

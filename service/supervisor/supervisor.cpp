@@ -162,7 +162,6 @@ void run_supervisor(const SupervisorSettings& settings, const CgroupsAndQuotas& 
                     const HostProbes& probes) {
   raise_descriptor_limit();
   ::umask(022);
-  return_large_buffers_when_freed();
   Prober prober{[&] { return probes(settings.host, cgroups_and_quotas); }};
   const Fd signals = catch_signals({SIGHUP, SIGINT, SIGTERM});
   Supervisor{settings, cgroups_and_quotas, prober}.serve(signals);

@@ -113,7 +113,6 @@ void run_worker(const WorkerSettings& settings, WorkerListeners listeners) {
   const TlsContext tls =
       settings.certificate_file.empty() ? nullptr : server_tls(settings.certificate_file, settings.key_file);
   drop_capabilities();
-  return_large_buffers_when_freed();
   checked(::prctl(PR_SET_DUMPABLE, 0), "shield the token from tracing");
   if (worker.supervisor.production_only) run_until_done(context, refuse_dev_supervisor(worker.supervisor));
 

@@ -17,7 +17,7 @@ set_up_gcc() {
   local conda=$work/conda system=/usr/lib/x86_64-linux-gnu compiler
   compiler=("$conda/bin/x86_64-conda-linux-gnu-g++" --sysroot=/ "-B$system" -idirafter /usr/include/x86_64-linux-gnu)
   need_from_conda_in "$conda" gxx_impl_linux-64 meson libboost-devel fmt c-ares cli11 doctest libarchive libidn2 \
-    libnghttp2 libseccomp openssl re2 tomlplusplus utfcpp yaml zlib
+    jemalloc libnghttp2 libseccomp openssl re2 tomlplusplus utfcpp yaml zlib
   make_static_boost_json
   cat >native.ini <<INI
 [binaries]

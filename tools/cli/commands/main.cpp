@@ -11,6 +11,12 @@
 #include "base/fd.hpp"
 #include "tools/cli/commands/commands.hpp"
 
+// jemalloc reads its settings from this. A large buffer goes back to the system when it is freed, and neither many
+// cores nor huge pages make an idle process larger.
+extern "C" {
+const char* malloc_conf = "oversize_threshold:262144,narenas:8,thp:never";
+}
+
 namespace postern {
 namespace {
 

@@ -1,11 +1,4 @@
-#include <sys/auxv.h>
-#include <unistd.h>
-
-#include <cerrno>
-#include <cstdlib>
-
 #include "base/process.hpp"
-#include "base/tunables.hpp"
 #include "base/units.hpp"
 #include "proxy/server/standalone.hpp"
 #include "tools/cli/commands/commands.hpp"
@@ -13,27 +6,8 @@
 #include "tools/cli/options/shared_options.hpp"
 
 namespace postern {
-namespace {
-
-// It returns if the caller has tunables of their own, or if it fails, which only makes the proxy slower.
-void restart_with_tunables(Arguments arguments) {
-  const bool would_lose_them =
-      ::getauxval(AT_SECURE) != 0;  // glibc hides them from a program that gains privilege.
-  const bool is_run_by_loader =
-      ::getauxval(AT_BASE) == 0;  // As `ld.so OPTIONS postern`, which a restart would undo.
-  if (std::getenv("GLIBC_TUNABLES") != nullptr || would_lose_them || is_run_by_loader) return;
-  std::vector<std::string> environment = current_environment();
-  environment.emplace_back(tunables_setting);
-  arguments.insert(arguments.begin(), {program_invocation_name, "proxy"});
-  // NOLINTNEXTLINE(performance-no-int-to-ptr): the kernel gives the path as a number.
-  const auto* program = reinterpret_cast<const char*>(::getauxval(AT_EXECFN));
-  ::execve(program, c_strings(arguments).data(), c_strings(environment).data());
-}
-
-}  // namespace
 
 int proxy_command(const Arguments& arguments) {
-  restart_with_tunables(arguments);
   StandaloneSettings settings;
   ProxySettings& proxy = settings.proxy;
   ListSources& sources = settings.sources;
