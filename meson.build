@@ -7,6 +7,7 @@ project('postern', 'cpp',
     'debug=false',
     'warning_level=3',
     'b_pie=true',
+    'unity_size=8',
   ])
 
 compiler = meson.get_compiler('cpp')
@@ -94,6 +95,10 @@ endif
 
 # For the code that no request's bytes pass through in bulk. It takes a third off the build.
 light_optimization = get_option('optimization') == '2' ? ['optimization=1'] : []
+# For libraries of many small files, most of whose time would go to the same headers. Several files are compiled as
+# one, so two of them must not define the same private name. GCC takes each of them for a header.
+in_batches = light_optimization + ['unity=on']
+batch_flags = compiler.get_supported_arguments('-Wno-subobject-linkage')
 # For code whose speed does not matter at all. The C library's fortified functions need an optimiser.
 no_optimization = {'override_options': ['optimization=0'], 'cpp_args': ['-U_FORTIFY_SOURCE']}
 

@@ -15,13 +15,13 @@ namespace {
 
 namespace json = boost::json;
 
-constexpr std::string_view purpose = "postern artifact 1";
+constexpr std::string_view artifact_purpose = "postern artifact 1";
 
 bool is_sealed(const std::string& gate_folder, const std::string& path, const std::string& text) {
   for (const std::string& file :
        exists(path + ".sig") ? gate_files(gate_folder + "/recorders", ".pub") : std::vector<std::string>{}) {
     for (const PublicKey& key : PublicKey::parse_all(read_gate_file(file), file)) {
-      if (is_signed_by(key, purpose, text, path + ".sig")) return true;
+      if (is_signed_by(key, artifact_purpose, text, path + ".sig")) return true;
     }
   }
   return false;
@@ -69,7 +69,7 @@ std::string seal_artifact(const std::string& gate_folder, const std::string& art
     create_file(fmt::format("{}/recorders/{}.pub", gate_folder, random_id()), key.public_pem(), 0644);
     create_file(path, key.private_pem(), 0600);
   }
-  return signature_file(PrivateKey::parse(read_gate_file(path), path), purpose, artifact);
+  return signature_file(PrivateKey::parse(read_gate_file(path), path), artifact_purpose, artifact);
 }
 
 std::vector<std::string> artifact_problems(const std::string& gate_folder, const Hashes& hashes) {

@@ -12,7 +12,7 @@
 namespace postern {
 namespace {
 
-constexpr std::string_view purpose = "postern decision 1";
+constexpr std::string_view decision_purpose = "postern decision 1";
 
 std::string read_record(const std::string& path) {
   std::string text = read_gate_file(path);
@@ -25,7 +25,7 @@ std::string read_record(const std::string& path) {
 }  // namespace
 
 std::string approve_decision(const std::string& record_path, const PrivateKey& key) {
-  return signature_file(key, purpose, read_record(record_path));
+  return signature_file(key, decision_purpose, read_record(record_path));
 }
 
 std::vector<std::string> decision_problems(const std::string& gate_folder) {
@@ -34,8 +34,9 @@ std::vector<std::string> decision_problems(const std::string& gate_folder) {
   const std::string record = read_record(path);
   const std::vector<std::string> signatures = gate_files(gate_folder + "/signatures", ".sig");
   const auto has_signed = [&](const PublicKey& key) {
-    return std::ranges::any_of(
-        signatures, [&](const std::string& signature) { return is_signed_by(key, purpose, record, signature); });
+    return std::ranges::any_of(signatures, [&](const std::string& signature) {
+      return is_signed_by(key, decision_purpose, record, signature);
+    });
   };
 
   // Neither several keys of one approver, nor one key under several names, count twice.

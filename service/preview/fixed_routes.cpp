@@ -35,7 +35,7 @@ Awaitable<Fd> connect_to_service(SlowJobs& lookups, std::string host, uint16_t p
   }
 }
 
-Awaitable<Fd> dial(std::shared_ptr<FixedRoutes> fixed, std::string name) {
+Awaitable<Fd> dial_fixed_route(std::shared_ptr<FixedRoutes> fixed, std::string name) {
   for (const FixedRoute& route : fixed->routes) {
     const bool is_any = route.name == "*";
     if (!is_any && sha256(route.name) != sha256(name)) continue;
@@ -71,7 +71,7 @@ FixedRoute parse_fixed_route(const std::string& text) {
 Dialer dial_fixed_routes(std::vector<FixedRoute> routes) {
   const auto fixed = std::make_shared<FixedRoutes>();
   fixed->routes = std::move(routes);
-  return std::bind_front(dial, fixed);
+  return std::bind_front(dial_fixed_route, fixed);
 }
 
 }  // namespace postern

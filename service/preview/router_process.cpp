@@ -11,7 +11,7 @@ namespace {
 
 constexpr std::chrono::minutes start_timeout{1};
 constexpr std::chrono::seconds restart_pause{1};
-constexpr size_t max_request_bytes = 256;
+constexpr size_t max_router_message_bytes = 256;
 
 struct RouterLink {
   AsyncChannel channel;
@@ -49,8 +49,8 @@ void RouterProcess::stop() {
 
 Awaitable<void> RouterProcess::serve(Dialer dial) {
   const Executor executor = co_await asio::this_coro::executor;
-  const auto link = std::make_shared<RouterLink>(
-      RouterLink{{executor, Channel{duplicate(helper_.channel().fd())}, max_request_bytes}, std::move(dial)});
+  const auto link = std::make_shared<RouterLink>(RouterLink{
+      {executor, Channel{duplicate(helper_.channel().fd())}, max_router_message_bytes}, std::move(dial)});
   // A visitor whose answer cannot be sent would wait for ever, so the router is then ended.
   const OnEnd note_answered = [link](const std::exception_ptr& failure) {
     --link->unanswered;

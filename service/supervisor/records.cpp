@@ -18,8 +18,8 @@
 namespace postern {
 namespace {
 
-constexpr std::string_view file_header = "postern-record 1";
-constexpr size_t max_file_bytes = size_t{64} << 20;
+constexpr std::string_view record_header = "postern-record 1";
+constexpr size_t max_record_bytes = size_t{64} << 20;
 
 }  // namespace
 
@@ -80,7 +80,7 @@ void Records::Entry::finish(std::shared_ptr<const Record> record) {
 void Records::write_file(const Entry& entry, const Record* record) const {
   const std::string draft = folder_ + "/." + entry.id_;
   const Fd file = open_file(draft, O_WRONLY | O_CREAT | O_TRUNC, 0600);
-  std::vector<std::string> lines{std::string(file_header), entry.digest_};
+  std::vector<std::string> lines{std::string(record_header), entry.digest_};
   if (record != nullptr) {
     const Record lasting = record->without_output();
     lines.insert(lines.end(), {token(lasting.capability), std::string(trim(lasting.result)),
@@ -107,9 +107,9 @@ std::optional<KnownRun> Records::look_up(const std::string& id, const std::strin
     return kept->second.record;
   }
   if (!exists(folder_ + '/' + id)) return std::nullopt;
-  const std::string text = read_file(folder_ + '/' + id, max_file_bytes);
+  const std::string text = read_file(folder_ + '/' + id, max_record_bytes);
   const std::vector<std::string_view> lines = split(text, "\n");
-  if (lines.size() < 5 || lines[0] != file_header) {
+  if (lines.size() < 5 || lines[0] != record_header) {
     throw Refusal(ErrorCode::run_lost,
                   "the supervisor stopped during the run " + quote(id) + ", which is dead and is not run again");
   }

@@ -18,8 +18,8 @@
 namespace postern {
 namespace {
 
-constexpr std::string_view file_header = "postern-session 1";
-constexpr size_t max_file_bytes = size_t{48} << 20;
+constexpr std::string_view session_header = "postern-session 1";
+constexpr size_t max_session_bytes = size_t{48} << 20;
 
 }  // namespace
 
@@ -37,15 +37,15 @@ void Sessions::write_file(SessionFacts facts) const {
     facts.evidence.network.traffic.reset();
   }
   const SessionReport report = report_whole(std::move(facts), settings_.host);
-  replace_file(path, fmt::format("{}\n{}\n{}\n", file_header, report.end_reason, report.json), 0600);
+  replace_file(path, fmt::format("{}\n{}\n{}\n", session_header, report.end_reason, report.json), 0600);
   if (is_running) ::utimensat(AT_FDCWD, path.c_str(), std::array{latest, latest}.data(), 0);
 }
 
 SessionReport Sessions::read_file(const std::string& id) const {
   const std::string path = folder_ + '/' + id;
-  const std::string text = is_identifier(id) && exists(path) ? postern::read_file(path, max_file_bytes) : "";
+  const std::string text = is_identifier(id) && exists(path) ? postern::read_file(path, max_session_bytes) : "";
   const std::vector<std::string_view> lines = split(text, "\n");
-  if (lines.size() != 3 || lines[0] != file_header)
+  if (lines.size() != 3 || lines[0] != session_header)
     throw Refusal(ErrorCode::not_found, "session: there is none with the id " + quote(id));
   return {std::string(lines[2]), std::string(lines[1])};
 }

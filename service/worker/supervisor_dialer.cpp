@@ -27,7 +27,7 @@ std::shared_ptr<Semaphore> turns_of(const std::shared_ptr<DialQueue>& queue, con
   return turns;
 }
 
-Awaitable<Fd> dial(std::shared_ptr<DialQueue> queue, std::string name) {
+Awaitable<Fd> dial_in_turn(std::shared_ptr<DialQueue> queue, std::string name) {
   Order::Request request = DialService{name, queue->router.value().confinement()};
   const Deadline deadline = Clock::now() + dial_timeout;
   const std::shared_ptr<Semaphore> turns = turns_of(queue, name);
@@ -42,7 +42,7 @@ Awaitable<Fd> dial(std::shared_ptr<DialQueue> queue, std::string name) {
 }  // namespace
 
 Dialer dial_through_supervisor(const SupervisorLink& link, const std::optional<RouterProcess>& router) {
-  return std::bind_front(dial, std::make_shared<DialQueue>(DialQueue{link, router}));
+  return std::bind_front(dial_in_turn, std::make_shared<DialQueue>(DialQueue{link, router}));
 }
 
 }  // namespace postern

@@ -16,7 +16,7 @@ if is_static
 endif
 
 cli = declare_dependency(
-  link_with: static_library('cli', cli_sources, override_options: light_optimization,
-    cpp_args: version_define, cpp_pch: '../precompiled/cli.h',
+  link_with: static_library('cli', cli_sources, override_options: in_batches,
+    cpp_args: batch_flags + version_define, cpp_pch: '../precompiled/json.h',
     dependencies: [selftest, json, re2, dependency('CLI11'), toml, dependency('zlib', static: is_static)]),
   dependencies: selftest)

@@ -1,4 +1,4 @@
-// Precompiled. Each source file still includes what it uses.
+// Precompiled, so it holds only headers of other projects. Each source file still includes what it uses.
 #include <algorithm>
 #include <array>
 #include <charconv>

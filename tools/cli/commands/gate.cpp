@@ -11,7 +11,9 @@
 namespace postern {
 namespace {
 
-int keygen(const Arguments& arguments) { return keygen_action("gate", "the gate's approvers folder", arguments); }
+int make_gate_key(const Arguments& arguments) {
+  return keygen_action("gate", "the gate's approvers folder", arguments);
+}
 
 int approve(const Arguments& arguments) {
   std::string key_file;
@@ -48,10 +50,12 @@ int status(const Arguments& arguments) {
 }  // namespace
 
 int gate_command(const Arguments& arguments) {
-  return choose_action(
-      "gate", "The gate keeps a production supervisor at NO_GO until it has been approved and tried.",
-      {{"keygen", "FILE", keygen}, {"approve", "--key FILE RECORD", approve}, {"status", "[--gate DIR]", status}},
-      arguments);
+  return choose_action("gate",
+                       "The gate keeps a production supervisor at NO_GO until it has been approved and tried.",
+                       {{"keygen", "FILE", make_gate_key},
+                        {"approve", "--key FILE RECORD", approve},
+                        {"status", "[--gate DIR]", status}},
+                       arguments);
 }
 
 }  // namespace postern

@@ -20,7 +20,7 @@ Address parse_client(const std::string& text) {
   throw Error(quote(text) + " is not one IP address");
 }
 
-int keygen(const Arguments& arguments) {
+int make_grant_key(const Arguments& arguments) {
   return keygen_action("grant", "the proxy's --grant-key or `postern verify`", arguments);
 }
 
@@ -76,7 +76,7 @@ int verify(const Arguments& arguments) {
 int grant_command(const Arguments& arguments) {
   return choose_action(
       "grant", "Signed grants add to a shared proxy's allowlist for one run.",
-      {{"keygen", "FILE", keygen},
+      {{"keygen", "FILE", make_grant_key},
        {"sign", "--key FILE --allow RULE [--run ID] [--ttl 1h] [--client ADDRESS] [--budget SIZE]", sign},
        {"verify", "--grant-key FILE.pub TOKEN", verify}},
       arguments);

@@ -10,8 +10,7 @@
 namespace postern {
 namespace {
 
-using namespace report;
-using Format = std::string (*)(const Report&);
+using Format = std::string (*)(const report::Report&);
 
 // The options of `run` that a verdict depends on.
 Options rule_options(RunOptions& run) {
@@ -37,8 +36,8 @@ Settings read_run_files(const std::string& config_file, std::string project) {
   return settings;
 }
 
-Rules load_rules(const RunOptions& run, bool has_run_files) {
-  Rules rules{nullptr, run.proxy.tiers, run.proxy.lists.default_ports};
+report::Rules load_rules(const RunOptions& run, bool has_run_files) {
+  report::Rules rules{nullptr, run.proxy.tiers, run.proxy.lists.default_ports};
   if (has_run_files || !run.sources.files.empty() || !run.sources.rules.empty())
     rules.list = load_lists(run.sources, run.proxy.lists, run.proxy.tiers);
   return rules;
@@ -62,14 +61,15 @@ Arguments without_repeats(const Arguments& paths) {
 }  // namespace
 
 int report_command(const Arguments& arguments) {
-  Format format = as_plain_text;
+  Format format = report::as_plain_text;
   std::string config_file;
   std::string project;
   const Syntax own{
       {},
       {},
-      {choice_option<Format>("format", "Of the report [text]", format,
-                             {{"text", as_plain_text}, {"markdown", as_markdown}, {"html", as_html}}),
+      {choice_option<Format>(
+           "format", "Of the report [text]", format,
+           {{"text", report::as_plain_text}, {"markdown", report::as_markdown}, {"html", report::as_html}}),
        text_option("config", "FILE", "Takes the rules of a run's TOML file", config_file),
        text_option("project", "DIR", "Takes the rules of a project's postern.toml", project, Option::is_path)}};
   RunOptions run;
@@ -88,11 +88,11 @@ int report_command(const Arguments& arguments) {
   settings.insert(settings.end(), line.flags.begin(), line.flags.end());
   take_settings(of_rules, settings, run);
 
-  const Rules rules = load_rules(run, !config_file.empty() || !project.empty());
-  Tally tally{rules};
+  const report::Rules rules = load_rules(run, !config_file.empty() || !project.empty());
+  report::Tally tally{rules};
   for (const std::string& path : without_repeats(line.operands)) tally.add_file(path);
-  const Sums& sums = tally.finish();
-  print(format(compose(sums, tally.usage(), rules)));
+  const report::Sums& sums = tally.finish();
+  print(format(report::compose(sums, tally.usage(), rules)));
   return 0;
 }
 

@@ -13,7 +13,6 @@
 namespace postern {
 namespace {
 
-using namespace live;
 using namespace std::chrono_literals;
 
 constexpr auto message_timeout = 10s;
@@ -59,7 +58,7 @@ void ControlServer::accept_all(const Fd& listener) {
       const auto client = std::make_shared<Channel>(
           Fd{checked(::accept4(listener.get(), nullptr, nullptr, SOCK_CLOEXEC), "accept")});
       if (!clients_.start([this, client] { serve(*client); }))
-        static_cast<void>(client->send<Answer>(Failed{"the run has 256 commands and watchers already"}));
+        static_cast<void>(client->send<live::Answer>(Failed{"the run has 256 commands and watchers already"}));
     } catch (const std::exception&) {
       std::this_thread::sleep_for(50ms);  // Descriptors or memory have run out.
     }
@@ -67,37 +66,37 @@ void ControlServer::accept_all(const Fd& listener) {
 }
 
 void ControlServer::serve(const Channel& client) {
-  Answer result;
+  live::Answer result;
   try {
     if (await_any(std::array{stop_.read.get(), client.fd()})[0]) return;
-    const std::optional<Request> request = client.receive<Request>(Clock::now() + message_timeout);
+    const std::optional<live::Request> request = client.receive<live::Request>(Clock::now() + message_timeout);
     if (!request) return;
     require_outsider(request->proof);
     result = std::visit([&](const auto& content) { return answer(content, client); }, request->content);
   } catch (const std::exception& error) {
     result = Failed::of(error);
   }
-  static_cast<void>(client.send<Answer>(result));
+  static_cast<void>(client.send<live::Answer>(result));
 }
 
-Answer ControlServer::answer(const Describe& /*request*/, const Channel& /*client*/) const {
-  return Description{
+live::Answer ControlServer::answer(const live::Describe& /*request*/, const Channel& /*client*/) const {
+  return live::Description{
       spec_.sandbox.workspace_keeps_path ? spec_.sandbox.workspace : "",
       spec_.is_session ? std::vector<std::string>{"(mcp)"} : spec_.process.command,
       std::chrono::floor<std::chrono::milliseconds>(started_.time_since_epoch()), !spec_.sandbox.layers.empty(),
       rules_ != nullptr && spec_.ask_timeout ? rules_->observe(UINT64_MAX).questions : std::vector<Question>{}};
 }
 
-Answer ControlServer::answer(const ChangeRule& request, const Channel& /*client*/) const {
+live::Answer ControlServer::answer(const live::ChangeRule& request, const Channel& /*client*/) const {
   if (rules_ == nullptr) throw Error("the run's rules cannot change: its network is off, or it is in a cluster");
   return rules_->change(request);
 }
 
-Answer ControlServer::answer(const Observe& request, const Channel& /*client*/) const {
+live::Answer ControlServer::answer(const live::Observe& request, const Channel& /*client*/) const {
   return rules_ != nullptr ? rules_->observe(request.last_event) : control::Activity{};
 }
 
-Answer ControlServer::answer(const Execute& request, const Channel& client) const {
+live::Answer ControlServer::answer(const live::Execute& request, const Channel& client) const {
   ProcessSpec spec{
       request.command, request.environment, {request.terminal, request.errors_join_output}, spec_.process.folder};
   spec.environment.insert(spec_.process.environment.begin(), spec_.process.environment.end());
@@ -107,22 +106,25 @@ Answer ControlServer::answer(const Execute& request, const Channel& client) cons
   if (spec_.attestation) spec_.attestation->note_command(spec);
   const std::unique_ptr<Process> process = sandbox_.start_process(spec);
   Streams streams = process->take_streams();
-  if (!client.send<Answer>(Started{std::move(streams.input), std::move(streams.output), std::move(streams.errors)}))
-    return Exited{};
+  if (!client.send<live::Answer>(
+          live::Started{std::move(streams.input), std::move(streams.output), std::move(streams.errors)}))
+    return live::Exited{};
   for (;;) {
     const auto [has_ended, is_stopped, has_request] =
         await_any(std::array{process->ended_fd(), stop_.read.get(), client.fd()});
     if (has_ended || is_stopped) break;
-    const std::optional<ProcessRequest> next = client.receive<ProcessRequest>(Clock::now() + message_timeout);
-    if (!next) return Exited{};
-    if (const auto* signal = std::get_if<SendSignal>(&*next)) process->signal(signal->signal);
-    if (const auto* resize = std::get_if<ResizeTerminal>(&*next)) process->resize_terminal(resize->size);
+    const std::optional<live::ProcessRequest> next =
+        client.receive<live::ProcessRequest>(Clock::now() + message_timeout);
+    if (!next) return live::Exited{};
+    if (const auto* signal = std::get_if<live::SendSignal>(&*next)) process->signal(signal->signal);
+    if (const auto* resize = std::get_if<live::ResizeTerminal>(&*next)) process->resize_terminal(resize->size);
   }
   const std::optional<RunResult> result = process->wait(Clock::now() + 1s);
   if (!result || result->outcome == Outcome::cancelled)
-    return Exited{128 + SIGKILL, Failed{"the run has ended, and the command with it", ErrorCode::cancelled}};
-  return Exited{result->exit_code,
-                result->error ? std::optional{Failed{result->error->message, result->error->code}} : std::nullopt};
+    return live::Exited{128 + SIGKILL, Failed{"the run has ended, and the command with it", ErrorCode::cancelled}};
+  return live::Exited{result->exit_code, result->error
+                                             ? std::optional{Failed{result->error->message, result->error->code}}
+                                             : std::nullopt};
 }
 
 }  // namespace postern

@@ -17,7 +17,7 @@ namespace {
 constexpr size_t max_file_bytes = size_t{64} << 20;
 constexpr size_t line_width = 110;
 
-constexpr std::array<std::pair<const char*, const char*>, 6> keys{{
+constexpr std::array<std::pair<const char*, const char*>, 6> drafted_keys{{
     {"allow", "The hosts that the workload may reach. `postern allow ID HOST --save` adds one during a run."},
     {"allow-private", "Your mirrors, which may be on a private network."},
     {"host-port", "Your mirrors on this machine."},
@@ -40,9 +40,9 @@ std::string Draft::text() const {
   std::string text =
       "# The flags of `postern run --project`; `postern run --help` lists them. After a change, run `postern "
       "trust`.\n";
-  for (const auto& [key, explanation] : keys) {
+  for (const auto& [key, explanation] : drafted_keys) {
     const auto list = lists_.find(key);
-    if (list == lists_.end() && key != keys[0].first) continue;
+    if (list == lists_.end() && key != drafted_keys[0].first) continue;
     text += std::string("\n# ") + explanation + '\n' + key + " = [\n";
     std::string line;
     const auto end_line = [&] { text += line.empty() ? "" : ' ' + std::exchange(line, {}) + '\n'; };

@@ -9,7 +9,7 @@
 namespace postern {
 namespace {
 
-constexpr size_t max_named_files = 100;
+constexpr size_t max_named_secrets = 100;
 
 // A folder named .env is a virtual environment.
 const std::vector<std::string> usual{".env",     ".env.*",    "!.env.example", "!.env.sample",     "!.env.template",
@@ -56,7 +56,7 @@ void add_secret_files(Draft& draft, const std::string& project) {
     const bool is_tracked =
         HostGit::is_installed() && HostGit{project}.ask({"ls-files", "--error-unmatch", "--", ":(literal)" + path});
     if (is_tracked || !looks_secret(project + '/' + path)) continue;
-    if (++named > max_named_files)
+    if (++named > max_named_secrets)
       return draft.suggest("More than 100 files look like secrets. Hide the folders that hold them.");
     draft.add("hide", ignore_pattern_for(path));
   }

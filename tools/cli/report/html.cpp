@@ -13,7 +13,7 @@ namespace {
 using namespace std::chrono_literals;
 using std::chrono::milliseconds;
 
-constexpr size_t max_rows = 1000;
+constexpr size_t max_html_rows = 1000;
 
 // The policy is a second defence: the page could load nothing and run nothing even if markup did get in.
 constexpr std::string_view page_head = R"(<!DOCTYPE html>
@@ -104,7 +104,7 @@ std::string when_cell(const Period& period, const Timeline& timeline) {
       std::min(percent(period.first - timeline.start()), 98.0), percent(period.last - period.first));
 }
 
-void append_table(std::string& out, const Section& section, const Timeline& timeline) {
+void append_html_table(std::string& out, const Section& section, const Timeline& timeline) {
   constexpr std::array classes{"literal", "number", "prose"};
   const auto class_of = [&](const Column& column) { return classes.at(static_cast<size_t>(column.kind)); };
   const bool has_periods = !section.rows[0].period.is_empty();
@@ -112,7 +112,7 @@ void append_table(std::string& out, const Section& section, const Timeline& time
   for (const Column& column : section.columns)
     out += fmt::format(R"(<th class="{}">{}</th>)", class_of(column), column.title);
   out += has_periods ? "<th>First to last</th></tr>\n" : "</tr>\n";
-  for (const Row& row : std::span{section.rows}.first(std::min(section.rows.size(), max_rows))) {
+  for (const Row& row : std::span{section.rows}.first(std::min(section.rows.size(), max_html_rows))) {
     out += "<tr>";
     for (size_t i = 0; i < row.cells.size(); ++i) {
       const Column& column = section.columns[i];
@@ -127,7 +127,7 @@ void append_table(std::string& out, const Section& section, const Timeline& time
 
 void append_lines(std::string& out, const std::vector<std::string>& lines) {
   out += "<pre>";
-  for (const std::string& line : std::span{lines}.first(std::min(lines.size(), max_rows))) {
+  for (const std::string& line : std::span{lines}.first(std::min(lines.size(), max_html_rows))) {
     const size_t comment = std::min(line.find('#'), line.size());
     out += escaped(line.substr(0, comment));
     out += comment == line.size() ? "\n" : "<span>" + escaped(line.substr(comment)) + "</span>\n";
@@ -138,10 +138,10 @@ void append_lines(std::string& out, const std::vector<std::string>& lines) {
 void append_section(std::string& out, const Section& section, const Timeline& timeline) {
   out += fmt::format("<section id=\"{}\">\n<h2>{}</h2>\n", section.id, section.title);
   if (!section.text.empty()) out += "<p>" + escaped(section.text) + "</p>\n";
-  if (!section.rows.empty()) append_table(out, section, timeline);
+  if (!section.rows.empty()) append_html_table(out, section, timeline);
   if (!section.lines.empty()) append_lines(out, section.lines);
-  if (const size_t count = section.rows.size() + section.lines.size(); count > max_rows)
-    out += "<p>" + say_cut_short(count - max_rows) + "</p>\n";
+  if (const size_t count = section.rows.size() + section.lines.size(); count > max_html_rows)
+    out += "<p>" + say_cut_short(count - max_html_rows) + "</p>\n";
   out += "</section>\n";
 }
 

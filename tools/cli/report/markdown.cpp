@@ -10,7 +10,7 @@ namespace {
 
 // A report has six sections, so this leaves room within 1 MiB for what a CI job writes around it.
 constexpr size_t max_section_bytes = size_t{128} << 10;
-constexpr size_t max_rows = 200;
+constexpr size_t max_markdown_rows = 200;
 
 std::string as_prose(std::string_view text) {
   std::string escaped;
@@ -45,12 +45,12 @@ void append_some(std::string& out, size_t count, const std::function<std::string
                  std::string_view ending) {
   const size_t most_bytes = out.size() + max_section_bytes;
   size_t shown = 0;
-  while (shown < std::min(count, max_rows) && out.size() < most_bytes) out += line_at(shown++) + '\n';
+  while (shown < std::min(count, max_markdown_rows) && out.size() < most_bytes) out += line_at(shown++) + '\n';
   out += ending;
   if (shown < count) out += '\n' + say_cut_short(count - shown) + '\n';
 }
 
-void append_table(std::string& out, const Section& section) {
+void append_markdown_table(std::string& out, const Section& section) {
   out += "\n|";
   for (const Column& column : section.columns) out += ' ' + column.title + " |";
   out += "\n|";
@@ -70,12 +70,12 @@ std::string as_markdown(const Report& report) {
     figures.columns.push_back({figure.label, Column::Kind::number});
     figures.rows[0].cells.push_back(figure.value);
   }
-  append_table(out, figures);
+  append_markdown_table(out, figures);
   for (const std::string& warning : report.warnings) out += "\n> **Note:** " + as_prose(warning) + '\n';
   for (const Section& section : report.sections) {
     out += "\n### " + section.title + '\n';
     if (!section.text.empty()) out += '\n' + as_prose(section.text) + '\n';
-    if (!section.rows.empty()) append_table(out, section);
+    if (!section.rows.empty()) append_markdown_table(out, section);
     if (section.lines.empty()) continue;
     // Each line starts as a rule or a comment does, so none can close the fence.
     out += "\n```text\n";

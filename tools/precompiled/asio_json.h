@@ -1,0 +1,2 @@
+#include "asio.h"
+#include "json.h"
