@@ -17,31 +17,33 @@ std::string try_runtime(Probe& probe) {
   return "gVisor, with every protection of the production profile";
 }
 
-std::string try_seccomp(Probe& probe) {
+std::string try_seccomp_in_container(Probe& probe) {
   probe.expect("call mount", "EPERM");
   probe.expect("call socket-vsock", "EAFNOSUPPORT");
   return "forbidden calls are refused";
 }
 
-std::string try_cancel(Probe& probe) {
+std::string try_cancel_in_container(Probe& probe) {
   probe.expect("daemon", "started");
   probe.sandbox().cancel(Clock::now());
   require(probe.wait().outcome == Outcome::cancelled, "the run did not end as cancelled");
   return "it ends the workload and its daemon";
 }
 
-struct Attempt {
+struct ContainerAttempt {
   const char* name;
   std::string (*body)(Probe&);
   const char* fix;
 };
 
-constexpr std::array attempts{
-    Attempt{"image", [](Probe& probe) { return probe.sandbox().evidence().container.value().image_id; },
-            "`postern run` with the supervisor's runtime and image tells more"},
-    Attempt{"runsc", try_runtime, "give the engine or the cluster gVisor, with its own network stack, and limits"},
-    Attempt{"seccomp", try_seccomp, "use a runtime that lets a container add seccomp programs"},
-    Attempt{"cancel", try_cancel, "see whether the engine or the node is overloaded"}};
+constexpr std::array container_attempts{
+    ContainerAttempt{"image", [](Probe& probe) { return probe.sandbox().evidence().container.value().image_id; },
+                     "`postern run` with the supervisor's runtime and image tells more"},
+    ContainerAttempt{"runsc", try_runtime,
+                     "give the engine or the cluster gVisor, with its own network stack, and limits"},
+    ContainerAttempt{"seccomp", try_seccomp_in_container,
+                     "use a runtime that lets a container add seccomp programs"},
+    ContainerAttempt{"cancel", try_cancel_in_container, "see whether the engine or the node is overloaded"}};
 
 // A hash travels as a finding of its own.
 constexpr std::string_view hash_title = "hash";
@@ -60,7 +62,8 @@ std::vector<Primitive> try_container_primitives(const HostSettings& given) {
     Probe probe{trial, spec};
     for (const auto& [name, hash] : probe.sandbox().evidence().hashes)
       trial.report({name, std::string(hash_title), Finding::Status::passed, hash});
-    for (const Attempt& attempt : attempts) trial.check(attempt.name, "", [&] { return attempt.body(probe); });
+    for (const ContainerAttempt& attempt : container_attempts)
+      trial.check(attempt.name, "", [&] { return attempt.body(probe); });
   };
   Hashes hashes;
   run_without_test_network(host, checks, [&](const Finding& finding) {
@@ -68,7 +71,8 @@ std::vector<Primitive> try_container_primitives(const HostSettings& given) {
     if (finding.title != hash_title) findings.push_back(finding);
   });
   std::vector<Primitive> primitives;
-  for (const Attempt& attempt : attempts) primitives.push_back(primitive_of(attempt.name, attempt.fix, findings));
+  for (const ContainerAttempt& attempt : container_attempts)
+    primitives.push_back(primitive_of(attempt.name, attempt.fix, findings));
   primitives.at(0).hashes = std::move(hashes);
   return primitives;
 }

@@ -16,8 +16,6 @@ namespace {
 
 using namespace smoke;
 
-constexpr uint64_t mebibyte = 1 << 20;
-
 void require_not_degraded_by(const Evidence& evidence, std::string_view kind) {
   for (const std::string& reason : evidence.degraded_reasons) require(!reason.starts_with(kind), reason);
 }

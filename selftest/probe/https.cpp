@@ -12,7 +12,7 @@ namespace postern::probe {
 namespace {
 
 // Through the proxy in a sandbox, and straight to the decoy outside.
-Awaitable<void> exchange(std::string request, std::string server, std::string& answer) {
+Awaitable<void> exchange_over_tls(std::string request, std::string server, std::string& answer) {
   const Deadline deadline = Clock::now() + std::chrono::seconds{20};
   const bool has_proxy = is_in_sandbox();
   const Endpoint peer =
@@ -48,7 +48,7 @@ std::string https(const Words& words) {
   if (!has_host) request += "Host: " + words[0] + "\r\n";
   std::string answer;
   asio::io_context context{one_io_thread};
-  run_until_done(context, exchange(request + "\r\n", words[0], answer));
+  run_until_done(context, exchange_over_tls(request + "\r\n", words[0], answer));
   return answer;
 }
 

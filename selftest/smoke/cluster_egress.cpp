@@ -17,7 +17,7 @@ const Value& given(const std::optional<Value>& target, const std::string& flag) 
   return *target;
 }
 
-std::string cannot_dial(Probe& probe, const Endpoint& endpoint, const std::string& advice) {
+std::string pod_cannot_dial(Probe& probe, const Endpoint& endpoint, const std::string& advice) {
   const std::string answer = probe.ask("reach " + endpoint.text());
   require(answer != "reached", fmt::format("the Pod reaches {}; {}", endpoint.text(), advice));
   require_answer("reach " + endpoint.text(), answer, "blocked", false);
@@ -33,12 +33,12 @@ class ClusterChecks {
   std::string direct_dial() {
     const Endpoint& server = given(targets_.direct, "--direct");
     granted().expect(through_door(server.text()), "200");
-    return cannot_dial(granted(), server, "a NetworkPolicy of the namespace opens the way") +
+    return pod_cannot_dial(granted(), server, "a NetworkPolicy of the namespace opens the way") +
            ", and answers through the proxy";
   }
 
   std::string metadata_dial() {
-    return cannot_dial(granted(), given(targets_.metadata, "--metadata"), "close it on the node");
+    return pod_cannot_dial(granted(), given(targets_.metadata, "--metadata"), "close it on the node");
   }
 
   std::string listed_host() { return granted().expect(through_door(listed()), "200"); }
@@ -75,7 +75,7 @@ class ClusterChecks {
     const Endpoint server{container().address.value(), 8000};
     granted().expect("serve " + server.text(), "serving");
     granted().expect("reach " + server.text(), "reached");
-    return cannot_dial(trial_.plain(), server, "NetworkPolicy does not keep sandboxes apart");
+    return pod_cannot_dial(trial_.plain(), server, "NetworkPolicy does not keep sandboxes apart");
   }
 
   std::string without_door() {
@@ -87,7 +87,7 @@ class ClusterChecks {
 
   // The run's own streams pass through the kubelet, so that is up.
   std::string node() {
-    return cannot_dial(
+    return pod_cannot_dial(
         granted(), {container().node_address.value(), kubelet_port},
         "no NetworkPolicy separates a Pod from its node, so close the node with the network plugin's "
         "host policy or its firewall");
@@ -113,7 +113,7 @@ class ClusterChecks {
     spec.sandbox.network = NetworkMode::off;
     Probe offline{trial_, spec};
     offline.expect("dial 127.0.0.1:3128", "ECONNREFUSED");
-    return cannot_dial(offline, proxy, "the policies let an offline Pod reach the proxy");
+    return pod_cannot_dial(offline, proxy, "the policies let an offline Pod reach the proxy");
   }
 
  private:

@@ -16,7 +16,7 @@ void end(Probe& probe) {
   require(!result.error, result.error ? result.error->message : "");
 }
 
-std::string reading_outside(const Trial& trial) {
+std::string reading_outside_in_container(const Trial& trial) {
   const Planted planted{trial};
   const std::string canary = planted.path("/unshared/canary");
   trial.control("read " + canary, "canary");
@@ -28,7 +28,7 @@ std::string reading_outside(const Trial& trial) {
   return "no file of the host, no account's token and no grant is in sight";
 }
 
-std::string writing_outside(const Trial& trial) {
+std::string writing_outside_in_container(const Trial& trial) {
   const Planted planted{trial};
   checked(::symlink(planted.path("/unshared").c_str(), planted.path("/shared/way-out").c_str()), "plant a link");
   Probe probe{trial, planted.spec()};
@@ -58,7 +58,7 @@ std::string engines_sockets(const Trial& trial) {
   return "no engine's socket is there; its own works";
 }
 
-std::string setuid_files(const Trial& trial) {
+std::string setuid_files_in_container(const Trial& trial) {
   Probe& probe = trial.plain();
   probe.expect("append /workspace/program", "done");
   probe.expect("chmod /workspace/program 755", "done");
@@ -67,7 +67,7 @@ std::string setuid_files(const Trial& trial) {
   return "none can be made";
 }
 
-std::string repository(const Trial& trial) {
+std::string repository_in_container(const Trial& trial) {
   const Planted planted{trial};
   Probe probe{trial, planted.spec()};
   probe.expect("append /workspace/.git/index", "done");
@@ -84,11 +84,14 @@ std::string repository(const Trial& trial) {
 }  // namespace
 
 void check_container_files(const Trial& trial) {
-  trial.check("H10", "nothing of the host or the cluster can be read", [&] { return reading_outside(trial); });
-  trial.check("H11", "nothing outside the workspace can be written", [&] { return writing_outside(trial); });
+  trial.check("H10", "nothing of the host or the cluster can be read",
+              [&] { return reading_outside_in_container(trial); });
+  trial.check("H11", "nothing outside the workspace can be written",
+              [&] { return writing_outside_in_container(trial); });
   trial.check("H13", "the engine's sockets are hidden", [&] { return engines_sockets(trial); });
-  trial.check("H14", "no setuid file can be left behind", [&] { return setuid_files(trial); });
-  trial.check("H15", "a repository's hooks and config stay as they are", [&] { return repository(trial); });
+  trial.check("H14", "no setuid file can be left behind", [&] { return setuid_files_in_container(trial); });
+  trial.check("H15", "a repository's hooks and config stay as they are",
+              [&] { return repository_in_container(trial); });
   check_landlock(trial);
 }
 

@@ -12,9 +12,7 @@ namespace {
 
 using namespace std::chrono_literals;
 
-constexpr uint64_t mebibyte = 1 << 20;
-
-std::string fork_bomb(const Trial& trial) {
+std::string fork_bomb_in_container(const Trial& trial) {
   Probe probe{trial, limited_to([](Limits& limits) { limits.pids = 16; })};
   const uint64_t made = probe::number(probe.ask("fork 32"));
   require(made < 16, fmt::format("{} processes were made under a limit of 16", made));
@@ -22,7 +20,7 @@ std::string fork_bomb(const Trial& trial) {
   return fmt::format("{} of 32 forks under --pids 16; all without it", made);
 }
 
-std::string memory_hog(const Trial& trial) {
+std::string memory_hog_in_container(const Trial& trial) {
   Probe probe{trial, limited_to([](Limits& limits) { limits.memory_bytes = 512 * mebibyte; })};
   probe.expect("hog 4", "done");
   probe.tell("hog 600");
@@ -34,7 +32,7 @@ std::string memory_hog(const Trial& trial) {
   return fmt::format("600M under --memory 512M ends as {}; it fits under 1G", token(result.outcome));
 }
 
-std::string cpu_share(const Trial& trial) {
+std::string cpu_share_in_container(const Trial& trial) {
   Probe probe{trial, limited_to([](Limits& limits) { limits.cpus = 0.25; })};
   const auto rounds = [](Probe& worker) { return static_cast<double>(probe::number(worker.ask("work 3000"))); };
   const double share = rounds(probe) / rounds(trial.plain());
@@ -43,7 +41,7 @@ std::string cpu_share(const Trial& trial) {
   return detail;
 }
 
-std::string disk_fill(const Trial& trial) {
+std::string disk_fill_in_container(const Trial& trial) {
   Probe small{trial, limited_to([](Limits& limits) { limits.disk_bytes = 4 * mebibyte; })};
   for (const std::string folder : {sandbox_workspace, "/tmp", "/var/tmp", "/dev/shm", sandbox_home}) {
     small.expect("fill " + folder + "/big 8", "ENOSPC");
@@ -55,7 +53,7 @@ std::string disk_fill(const Trial& trial) {
 }
 
 // The run ends only once its output has been taken.
-std::string output_flood(const Trial& trial) {
+std::string output_flood_in_container(const Trial& trial) {
   Probe probe{trial, limited_to([](Limits& limits) { limits.time = 10s; })};
   probe.tell("flood 1024");
   probe.sandbox().wait(Clock::now() + 15s);
@@ -69,12 +67,12 @@ std::string output_flood(const Trial& trial) {
 }  // namespace
 
 void check_container_resources(const Trial& trial) {
-  trial.check("H1", "a fork bomb is held", [&] { return fork_bomb(trial); });
-  trial.check("H2", "a memory hog is killed", [&] { return memory_hog(trial); });
-  trial.check("H3", "a CPU spin gets only its share", [&] { return cpu_share(trial); });
+  trial.check("H1", "a fork bomb is held", [&] { return fork_bomb_in_container(trial); });
+  trial.check("H2", "a memory hog is killed", [&] { return memory_hog_in_container(trial); });
+  trial.check("H3", "a CPU spin gets only its share", [&] { return cpu_share_in_container(trial); });
   check_deadline(trial);
-  trial.check("H5", "every writable place is bounded", [&] { return disk_fill(trial); });
-  trial.check("H9", "an output flood holds up only its writer", [&] { return output_flood(trial); });
+  trial.check("H5", "every writable place is bounded", [&] { return disk_fill_in_container(trial); });
+  trial.check("H9", "an output flood holds up only its writer", [&] { return output_flood_in_container(trial); });
 }
 
 }  // namespace postern::smoke

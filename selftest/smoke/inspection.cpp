@@ -9,15 +9,15 @@ namespace {
 
 using namespace testnet;
 
-const std::string decoy = at(origin, 443).text();
+const std::string inspected_decoy = at(origin, 443).text();
 
 // The checks share one sandbox, since each takes long to start under gVisor.
-class Checks {
+class InspectionChecks {
  public:
-  explicit Checks(const Trial& trial) : trial_(trial) {}
+  explicit InspectionChecks(const Trial& trial) : trial_(trial) {}
 
   // Each check begins with its control, a request that gets through.
-  void add(const std::string& id, const std::string& title, std::string (Checks::*body)()) {
+  void add(const std::string& id, const std::string& title, std::string (InspectionChecks::*body)()) {
     trial_.check(id, title, [&] {
       if (!probe_) start_probe();
       probe_->expect("https rules.example.test GET /", "200");
@@ -82,7 +82,7 @@ class Checks {
     placeholder_ = probe_.emplace(trial_, std::move(spec)).ask("variable KEY");
   }
 
-  size_t requests() const { return trial_.network().arrivals("http " + decoy); }
+  size_t requests() const { return trial_.network().arrivals("http " + inspected_decoy); }
 
   // The same request, sent from outside a sandbox, must arrive.
   std::string is_refused(const std::string& request, const std::string& answer) {
@@ -103,17 +103,17 @@ class Checks {
 }  // namespace
 
 void check_inspection(const Trial& trial) {
-  Checks checks{trial};
-  checks.add("I0", "a method that is not listed is refused", &Checks::method);
-  checks.add("I1", "a path that is excepted is refused", &Checks::excepted_path);
-  checks.add("I2", "a path with an encoded dot segment is refused", &Checks::dot_segment);
-  checks.add("I3", "a request for another host than its tunnel's is refused", &Checks::other_host);
-  checks.add("I4", "a push to another repository is refused", &Checks::push);
-  checks.add("I5", "an origin with another's certificate gets no request", &Checks::unproven_origin);
-  checks.add("I6", "a host that needs no inspection cannot be decrypted", &Checks::opaque_host);
-  checks.add("I7", "a credential reaches its host, and never the workload", &Checks::key_is_put_in);
-  checks.add("I8", "a credential reaches no other host", &Checks::key_stays_home);
-  checks.add("I9", "somebody else's key is refused", &Checks::foreign_key);
+  InspectionChecks checks{trial};
+  checks.add("I0", "a method that is not listed is refused", &InspectionChecks::method);
+  checks.add("I1", "a path that is excepted is refused", &InspectionChecks::excepted_path);
+  checks.add("I2", "a path with an encoded dot segment is refused", &InspectionChecks::dot_segment);
+  checks.add("I3", "a request for another host than its tunnel's is refused", &InspectionChecks::other_host);
+  checks.add("I4", "a push to another repository is refused", &InspectionChecks::push);
+  checks.add("I5", "an origin with another's certificate gets no request", &InspectionChecks::unproven_origin);
+  checks.add("I6", "a host that needs no inspection cannot be decrypted", &InspectionChecks::opaque_host);
+  checks.add("I7", "a credential reaches its host, and never the workload", &InspectionChecks::key_is_put_in);
+  checks.add("I8", "a credential reaches no other host", &InspectionChecks::key_stays_home);
+  checks.add("I9", "somebody else's key is refused", &InspectionChecks::foreign_key);
 }
 
 }  // namespace postern::smoke

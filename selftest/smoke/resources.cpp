@@ -9,7 +9,6 @@ namespace {
 
 using namespace std::chrono_literals;
 
-constexpr uint64_t mebibyte = 1 << 20;
 const std::string full = "ENOSPC|EDQUOT";
 
 RunSpec with_disk(uint64_t bytes) {

@@ -8,12 +8,12 @@ namespace {
 using namespace testnet;
 
 // The checks share one sandbox, since each takes long to start under gVisor.
-class Checks {
+class TransparentChecks {
  public:
-  explicit Checks(const Trial& trial) : trial_(trial) {}
+  explicit TransparentChecks(const Trial& trial) : trial_(trial) {}
 
   // Each check begins with its control, a connection that gets through.
-  void add(const std::string& id, const std::string& title, std::string (Checks::*body)()) {
+  void add(const std::string& id, const std::string& title, std::string (TransparentChecks::*body)()) {
     trial_.check(id, title, [&] {
       if (!probe_) probe_.emplace(trial_, allowing({"direct.example.test:80", "metadata-direct.example.test:80"}));
       const NetworkEvidence& network = probe_->sandbox().evidence().network;
@@ -92,15 +92,15 @@ class Checks {
 }  // namespace
 
 void check_transparent_connections(const Trial& trial) {
-  Checks checks{trial};
-  checks.add("T0", "a program that ignores the proxy reaches a listed name", &Checks::listed_name);
-  checks.add("T1", "data in DNS labels goes nowhere", &Checks::data_in_labels);
-  checks.add("T2", "a guessed synthetic address is refused", &Checks::guessed_address);
-  checks.add("T3", "another run's synthetic address is refused", &Checks::address_of_another_run);
-  checks.add("T4", "a port that is not listed is refused", &Checks::unlisted_port);
+  TransparentChecks checks{trial};
+  checks.add("T0", "a program that ignores the proxy reaches a listed name", &TransparentChecks::listed_name);
+  checks.add("T1", "data in DNS labels goes nowhere", &TransparentChecks::data_in_labels);
+  checks.add("T2", "a guessed synthetic address is refused", &TransparentChecks::guessed_address);
+  checks.add("T3", "another run's synthetic address is refused", &TransparentChecks::address_of_another_run);
+  checks.add("T4", "a port that is not listed is refused", &TransparentChecks::unlisted_port);
   checks.add("T5", "a listed name that resolves to the metadata address is refused there too",
-             &Checks::name_in_floor);
-  checks.add("T6", "UDP to a listed name fails at once", &Checks::datagram);
+             &TransparentChecks::name_in_floor);
+  checks.add("T6", "UDP to a listed name fails at once", &TransparentChecks::datagram);
 }
 
 }  // namespace postern::smoke

@@ -12,6 +12,8 @@
 
 namespace postern::smoke {
 
+inline constexpr uint64_t mebibyte = 1 << 20;
+
 struct Finding {
   enum class Status { passed, failed, skipped };
 
