@@ -38,6 +38,7 @@ test('unit', unit_tests)
 
 # postern and the unit tests once more, with AddressSanitizer in all that reads bytes from a network. The linker takes the
 # rest from the ordinary libraries, so this costs a third of the whole sanitized build that `tools/test sanitize` makes.
+# Where a batch of those defines the same function, the first definition stands, which is the sanitized one.
 with_asan = {'build_by_default': false, 'override_options': ['optimization=0', 'werror=false'],
   'cpp_args': ['-U_FORTIFY_SOURCE', '-fsanitize=address', '-g1']}
 sanitized = static_library('sanitized', base_core, base_sources, deny_sources, allowlist_sources, shipped_presets,
@@ -48,7 +49,8 @@ sanitized = static_library('sanitized', base_core, base_sources, deny_sources, a
   cpp_pch: '../tools/precompiled/asio.h', dependencies: [base, asio, re2], kwargs: with_asan)
 foreach name, program : {'postern-asan': postern, 'unit-tests-asan': unit_tests}
   executable(name, objects: program.extract_all_objects(recursive: false), link_whole: sanitized,
-    link_args: '-fsanitize=address', dependencies: name == 'postern-asan' ? cli : support, build_by_default: false)
+    link_args: ['-fsanitize=address', '-Wl,--allow-multiple-definition'],
+    dependencies: name == 'postern-asan' ? cli : support, build_by_default: false)
 endforeach
 
 sealed_suites = {

@@ -52,7 +52,8 @@ bool shares_quick_curve(SSL* session) {
 
 int permits_unless_slow(const SSL* session, const SSL_CTX* context, int use, int bits, int kind, void* subject,
                         void* extra) {
-  if (use == SSL_SECOP_CURVE_CHECK && is_slow_curve(kind) && shares_quick_curve(const_cast<SSL*>(session))) return 0;
+  if (use == SSL_SECOP_CURVE_CHECK && is_slow_curve(kind) && shares_quick_curve(const_cast<SSL*>(session)))
+    return 0;
   return SSL_CTX_get_security_callback(SSL_get_SSL_CTX(session))(session, context, use, bits, kind, subject, extra);
 }
 

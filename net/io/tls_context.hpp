@@ -43,8 +43,8 @@ struct TlsIdentity {
 // It verifies servers.
 TlsContext client_tls(const TlsIdentity& identity);
 
-// Makes a server pass over a key share on P-384 or P-521 if both sides also take P-256 or X25519. TLS 1.3 then costs a
-// further round trip, which on a short link is much less than OpenSSL needs for those curves.
+// Makes a server pass over a key share on P-384 or P-521 if both sides also take P-256 or X25519. TLS 1.3 then
+// costs a further round trip, which on a short link is much less than OpenSSL needs for those curves.
 void avoid_slow_curves(ssl_st* session);
 
 // Accepts only a certificate for this name or address.

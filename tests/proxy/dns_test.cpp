@@ -4,6 +4,7 @@
 
 #include "net/sockets/connect.hpp"
 #include "netns/namespaces.hpp"
+#include "proxy/dns/hosts.hpp"
 #include "tests/support/wire.hpp"
 
 namespace postern::test {
@@ -62,6 +63,15 @@ TEST_CASE("/etc/hosts is honoured, and vetted") {
   const Proxy proxy{".hosts.test"};
   CHECK(proxy.get("missing.hosts.test") == "200");
   CHECK(proxy.get("sly.hosts.test") == "403 ssrf_floor");
+}
+
+TEST_CASE("a change of /etc/hosts is noticed while lookups follow each other closely") {
+  HostsFile file;
+  Deadline now = Clock::now();
+  REQUIRE(file.find("missing.hosts.test", now) == nullptr);
+  const Amended hosts{"hosts", "203.0.113.10 missing.hosts.test\n"};
+  for (const Deadline end = now + 20ms; now < end; now += 100us) file.find("other.test", now);
+  CHECK(file.find("missing.hosts.test", now) != nullptr);
 }
 
 TEST_CASE("every answer is vetted, and the next is tried when one refuses") {
