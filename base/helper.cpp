@@ -9,6 +9,7 @@
 #include <algorithm>
 #include <csignal>
 
+#include "base/failure_text.hpp"
 #include "base/file.hpp"
 #include "base/privilege.hpp"
 #include "base/sanitizer.hpp"
@@ -52,7 +53,7 @@ std::string try_to_confine(const std::function<void()>& step) {
     step();
     return {};
   } catch (const std::exception& error) {
-    return error.what();
+    return failure_text(error);
   }
 }
 

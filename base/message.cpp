@@ -2,6 +2,8 @@
 
 #include <cstring>
 
+#include "base/failure_text.hpp"
+
 namespace postern {
 
 void throw_malformed_message() {
@@ -54,7 +56,7 @@ void Decoder::require_end() const {
 
 Failed Failed::of(const std::exception& error) {
   const auto* refusal = dynamic_cast<const Refusal*>(&error);
-  return {error.what(), refusal != nullptr ? std::optional{refusal->code()} : std::nullopt};
+  return {failure_text(error), refusal != nullptr ? std::optional{refusal->code()} : std::nullopt};
 }
 
 void Failed::raise() const {

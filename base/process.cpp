@@ -12,6 +12,7 @@
 #include <cstdlib>
 
 #include "base/error.hpp"
+#include "base/failure_text.hpp"
 
 namespace postern {
 namespace {
@@ -46,7 +47,7 @@ Child Child::fork(const std::function<int()>& body) {
     try {
       status = body();
     } catch (const std::exception& error) {
-      static_cast<void>(write_all(STDERR_FILENO, std::string("postern: ") + error.what() + "\n"));
+      static_cast<void>(write_all(STDERR_FILENO, std::string("postern: ") + failure_text(error) + "\n"));
     }
     ::_exit(status);
   }
@@ -104,7 +105,7 @@ Child spawn(const Program& program) {
       ::execve(arguments[0], arguments.data(), environment.data());
       throw_errno("execute", arguments[0]);
     } catch (const std::exception& error) {
-      static_cast<void>(write_all(report, error.what()));
+      static_cast<void>(write_all(report, failure_text(error)));
     }
     return failure_status;
   });

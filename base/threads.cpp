@@ -4,6 +4,7 @@
 
 #include <system_error>
 
+#include "base/failure_text.hpp"
 #include "base/fd.hpp"
 #include "base/text.hpp"
 
@@ -22,7 +23,7 @@ bool Threads::start(std::function<void()> job) {
       try {
         std::exchange(job, nullptr)();
       } catch (const std::exception& error) {
-        static_cast<void>(write_all(STDERR_FILENO, "postern: " + printable(error.what()) + '\n'));
+        static_cast<void>(write_all(STDERR_FILENO, "postern: " + printable(failure_text(error)) + '\n'));
       }
       const std::lock_guard ending{mutex_};
       --running_;

@@ -7,6 +7,7 @@
 #include <mutex>
 #include <thread>
 
+#include "base/failure_text.hpp"
 #include "base/text.hpp"
 
 namespace postern {
@@ -47,7 +48,7 @@ struct ProxyProcess::Inbox {
         changed.notify_all();
       }
     } catch (const std::exception& error) {
-      cause = std::string("the proxy failed: ") + error.what();
+      cause = std::string("the proxy failed: ") + failure_text(error);
       helper.kill();  // Nobody hears it any more, so it must not serve on.
     }
     const std::lock_guard lock{mutex};

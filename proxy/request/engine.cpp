@@ -4,6 +4,7 @@
 
 #include <sys/socket.h>
 
+#include "base/failure_text.hpp"
 #include "proxy/request/request.hpp"
 
 namespace postern {
@@ -135,7 +136,7 @@ void Engine::report(const std::exception_ptr& failure) {
   try {
     std::rethrow_exception(failure);
   } catch (const std::exception& error) {
-    shared_.messages.say(std::string("a connection failed: ") + error.what());
+    shared_.messages.say(std::string("a connection failed: ") + failure_text(error));
   }
 }
 

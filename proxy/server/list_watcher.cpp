@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "base/error.hpp"
+#include "base/failure_text.hpp"
 #include "base/text.hpp"
 
 namespace postern {
@@ -65,7 +66,7 @@ LoadedList ListWatcher::load(Stamps& stamps) {
             error.what() + std::string(may_have_moved ? "; check its mode, or restart if it has moved" : "")};
   } catch (const std::bad_alloc& error) {
     for (const std::string& path : recipe_.files) stamps[path] = never_matches;
-    return {nullptr, error.what()};
+    return {nullptr, failure_text(error)};
   } catch (const std::exception& error) {
     return {nullptr, error.what()};
   }

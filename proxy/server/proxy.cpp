@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/error.hpp"
+#include "base/failure_text.hpp"
 #include "base/process.hpp"
 #include "proxy/server/own_addresses.hpp"
 
@@ -89,7 +90,7 @@ Engine& Proxy::least_loaded() {
     add_engine();
   } catch (const std::exception& error) {
     next_try_ = Clock::now() + std::chrono::minutes{1};
-    shared_.messages.say(std::string("no further thread is started for a minute: ") + error.what());
+    shared_.messages.say(std::string("no further thread is started for a minute: ") + failure_text(error));
   }
   return *engines_.back();
 }

@@ -8,6 +8,7 @@
 #include <thread>
 
 #include "base/error.hpp"
+#include "base/failure_text.hpp"
 #include "base/text.hpp"
 #include "runner/view/worktrees.hpp"
 
@@ -167,7 +168,8 @@ bool GuardMonitor::check_guards() {
   try {
     look();
   } catch (const std::exception& error) {
-    report_.loss = std::string("the guards could not be kept in place, so the run was ended: ") + error.what();
+    report_.loss =
+        std::string("the guards could not be kept in place, so the run was ended: ") + failure_text(error);
   }
   const bool is_urgent = std::ranges::any_of(files_, &GuardedFile::needs_recheck) ||
                          std::ranges::any_of(worktrees_, &WorktreeWatch::needs_recheck);

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <map>
 
+#include "base/failure_text.hpp"
 #include "base/hash.hpp"
 #include "base/text.hpp"
 #include "service/api/routes.hpp"
@@ -150,7 +151,7 @@ Awaitable<std::optional<Refusal>> refusal_of(std::function<Awaitable<void>()> se
   } catch (const Refusal& known) {
     co_return known;
   } catch (const std::exception& error) {
-    co_return Refusal{ErrorCode::worker_failed, error.what()};
+    co_return Refusal{ErrorCode::worker_failed, failure_text(error)};
   }
   co_return std::nullopt;
 }

@@ -4,6 +4,7 @@
 #include <boost/json/value.hpp>
 
 #include "base/error.hpp"
+#include "base/failure_text.hpp"
 #include "base/file.hpp"
 #include "base/hash.hpp"
 #include "base/text.hpp"
@@ -26,7 +27,7 @@ std::vector<std::string> problems_from(const Find& find) {
   try {
     return find();
   } catch (const std::exception& error) {
-    return {error.what()};
+    return {failure_text(error)};
   }
 }
 

@@ -6,6 +6,7 @@
 
 #include <array>
 
+#include "base/failure_text.hpp"
 #include "runner/inside/protocol/init.hpp"
 #include "service/supervisor/plan.hpp"
 #include "service/supervisor/run_context.hpp"
@@ -77,7 +78,7 @@ void SandboxSession::attend(const std::function<void()>& on_removed) {
       stopping = -1;
     }
   } catch (const std::exception& error) {
-    result.emplace().error = {ErrorCode::supervisor_failed, error.what()};
+    result.emplace().error = {ErrorCode::supervisor_failed, failure_text(error)};
   }
   conclude(*result);
   on_removed();

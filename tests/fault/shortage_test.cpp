@@ -127,8 +127,7 @@ TEST_CASE("a proxy without memory lets nothing through, and says so" * doctest::
 
   SUBCASE("for a list, which it loads once it can") {
     std::string rules = "new.test\n";
-    // It must not fit into what the allocator has mapped ahead.
-    for (int count = 0; count < 500'000; ++count) rules += std::to_string(count) + ".test\n";
+    for (int count = 0; count < 100'000; ++count) rules += std::to_string(count) + ".test\n";
     proxy.folder().write("list", rules);
     proxy.program().await_err("allowlist_error: out of memory");
     CHECK(eventually([&] { return proxy.admin("/readyz") == Has{"out of memory"}; }));

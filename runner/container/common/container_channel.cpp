@@ -3,6 +3,7 @@
 #include <sys/socket.h>
 
 #include "base/error.hpp"
+#include "base/failure_text.hpp"
 #include "base/text.hpp"
 
 namespace postern {
@@ -19,7 +20,7 @@ ContainerChannel::ContainerChannel(Attachment attachment, std::function<Fd()> an
     try {
       multiplexer->run();
     } catch (const std::exception& error) {
-      problem_ = error.what();
+      problem_ = failure_text(error);
     }
     multiplexer.reset();
   }};

@@ -8,6 +8,7 @@
 #include <atomic>
 #include <csignal>
 
+#include "base/failure_text.hpp"
 #include "base/fd.hpp"
 #include "tools/cli/commands/commands.hpp"
 
@@ -94,31 +95,22 @@ void forbid_core_files() {
     static_cast<void>(write_all(filter.get(), "0"));
 }
 
-struct OutOfMemory : std::bad_alloc {
-  const char* what() const noexcept override { return "out of memory"; }
-};
-
 std::atomic<bool> has_run_out_of_memory = false;
 
 [[noreturn]] void throw_out_of_memory() {
   has_run_out_of_memory = true;
-  throw OutOfMemory{};
-}
-
-// Asio allocates some things without operator new, and throws a plain bad_alloc.
-const char* words_for(const std::exception& error) {
-  return dynamic_cast<const std::bad_alloc*>(&error) != nullptr ? OutOfMemory{}.what() : error.what();
+  throw std::bad_alloc{};
 }
 
 // For a failure where nothing can be thrown. Our end is that of every connection and sandbox too.
 [[noreturn]] void give_up() {
   // The exception is not always to be had, as when a destructor has thrown it.
   if (!std::current_exception() && !has_run_out_of_memory) std::abort();
-  const char* cause = OutOfMemory{}.what();
+  const char* cause = failure_text(std::bad_alloc{});
   try {
     if (std::current_exception()) throw;
   } catch (const std::exception& error) {
-    cause = words_for(error);
+    cause = failure_text(error);
   } catch (...) {
     std::abort();
   }
@@ -163,7 +155,7 @@ int main(int count, char** arguments) {
   } catch (const Refusal& refusal) {
     say(token(refusal.code()) + ": " + refusal.what());
   } catch (const std::exception& error) {
-    say(words_for(error));
+    say(failure_text(error));
   }
   return failure_status;
 }

@@ -5,6 +5,7 @@
 #include <list>
 #include <thread>
 
+#include "base/failure_text.hpp"
 #include "base/tcp.hpp"
 #include "net/io/end_mark_layer.hpp"
 #include "net/io/listener.hpp"
@@ -28,7 +29,7 @@ class Forwarder {
       try {
         context_.run();
       } catch (const std::exception& error) {
-        say(std::string("--publish has stopped: ") + error.what());
+        say(std::string("--publish has stopped: ") + failure_text(error));
       }
     }};
   }

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <boost/json/parse.hpp>
 
+#include "base/failure_text.hpp"
 #include "base/json.hpp"
 #include "base/text.hpp"
 #include "runner/inside/protocol/shell.hpp"
@@ -122,7 +123,7 @@ ToolResult Tools::call(const std::string& name, const json::value& arguments, in
     if (name == "read_file") return read_file(arguments, cancel_fd);
     return name == "write_file" ? write_file(arguments, cancel_fd) : list_files(arguments, cancel_fd);
   } catch (const std::exception& error) {
-    return {error.what(), true};
+    return {failure_text(error), true};
   }
 }
 
