@@ -12,10 +12,11 @@
 #include "base/fd.hpp"
 #include "tools/cli/commands/commands.hpp"
 
-// jemalloc reads its settings from this. A large buffer goes back to the system when it is freed, and neither many
-// cores nor huge pages make an idle process larger.
+// jemalloc reads its settings from this. A large buffer goes back to the system when it is freed, and huge pages do
+// not make an idle process larger. Threads share one arena behind their caches, since jemalloc crashes if it has no
+// memory for a further one.
 extern "C" {
-const char* malloc_conf = "oversize_threshold:262144,narenas:8,thp:never";
+const char* malloc_conf = "oversize_threshold:262144,narenas:1,thp:never";
 }
 
 namespace postern {
