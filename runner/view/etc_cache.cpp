@@ -135,6 +135,7 @@ std::future<EtcCache::Copy> EtcCache::find(const std::string& cache) {
   Copy current;
   try {
     if (is_ours_alone(cache)) {
+      const std::lock_guard lock{mutex_};
       current = last_if_current(cache);
       if (!current)
         return std::async(std::launch::async | std::launch::deferred, &EtcCache::find_or_make, this, cache);
@@ -145,8 +146,7 @@ std::future<EtcCache::Copy> EtcCache::find(const std::string& cache) {
   return std::async(std::launch::deferred, [current] { return current; });
 }
 
-EtcCache::Copy EtcCache::last_if_current(const std::string& cache) {
-  const std::lock_guard lock{mutex_};
+EtcCache::Copy EtcCache::last_if_current(const std::string& cache) const {
   const bool is_current =
       last_ && copys_outline_ == outline_of(*last_) && hosts_outline_ == outline_of_host(cache, further_files_);
   return is_current ? last_ : nullptr;
@@ -155,10 +155,10 @@ EtcCache::Copy EtcCache::last_if_current(const std::string& cache) {
 EtcCache::Copy EtcCache::find_or_make(const std::string& cache) {
   try {
     const std::lock_guard lock{mutex_};
+    // Another sandbox may have done the work while this one has waited for the lock.
+    if (Copy current = last_if_current(cache)) return current;
     // This comes first, so that a change during what follows is noticed later.
     std::string host = outline_of_host(cache, further_files_);
-    // Another sandbox may have done the work while this one has waited for the lock.
-    if (last_ && hosts_outline_ == host && copys_outline_ == outline_of(*last_)) return last_;
     Copy copy = find_copy(cache, further_files_);
     if (!copy) copy = make_copy(cache, further_files_);
     copys_outline_ = outline_of(*copy);

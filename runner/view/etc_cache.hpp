@@ -28,7 +28,7 @@ class EtcCache {
   std::future<Copy> find(const std::string& cache);
 
  private:
-  Copy last_if_current(const std::string& cache);
+  Copy last_if_current(const std::string& cache) const;  // The caller holds the mutex.
   Copy find_or_make(const std::string& cache);
 
   std::vector<std::string> further_files_;
