@@ -44,8 +44,8 @@ void refuse_if_failed(const Record& record, const Expectation& expected) {
   throw Refusal(cause.code(), message + ending_of(record));
 }
 
-Awaitable<void> respond_with(const Call& call, const Answer& answer, const Expectation& expected,
-                             int status_while_starting) {
+Awaitable<void> respond_with_service(const Call& call, const Answer& answer, const Expectation& expected,
+                                     int status_while_starting) {
   json::object service{{"id", expected.run_id}, {"state", "starting"}, {"live", false}};
   if (const auto* ready = std::get_if<ReadyService>(&answer)) {
     service["state"] = "ready";
@@ -81,14 +81,14 @@ Awaitable<void> post_service(const Call& call) {
   const bool id_was_known = std::holds_alternative<RunState>(answer.content);
   if (id_was_known) answer = co_await ask_about<ProbeService>(call, expected.run_id);
   if (const auto* record = std::get_if<Record>(&answer.content)) refuse_if_failed(*record, expected);
-  co_await respond_with(call, answer.content, expected, 202);
+  co_await respond_with_service(call, answer.content, expected, 202);
 }
 
 Awaitable<void> get_service(const Call& call) {
   const Expectation expected{call.name, call.worker.supervisor.production_only};
   const SupervisorAnswer answer = co_await ask_about<ProbeService>(call, call.name);
   require_service(answer.content);
-  co_await respond_with(call, answer.content, expected, 200);
+  co_await respond_with_service(call, answer.content, expected, 200);
 }
 
 Awaitable<void> delete_service(const Call& call) {
@@ -98,7 +98,7 @@ Awaitable<void> delete_service(const Call& call) {
   answer = co_await ask_about<CancelRun>(call, call.name);
   if (std::holds_alternative<RunState>(answer.content))
     throw Refusal(ErrorCode::supervisor_unavailable, "the service is still being stopped; try again");
-  co_await respond_with(call, answer.content, expected, 200);
+  co_await respond_with_service(call, answer.content, expected, 200);
 }
 
 }  // namespace postern

@@ -8,14 +8,14 @@ namespace {
 
 namespace json = boost::json;
 
-Awaitable<void> respond_with(const Call& call, const SessionReport& report) {
+Awaitable<void> respond_with_session(const Call& call, const SessionReport& report) {
   const json::object session = checked_session(report.json, call.worker.supervisor.production_only);
   return call.respond(200, session, "Location: /v1/sessions/" + std::string(session.at("id").as_string()) + "\r\n");
 }
 
 Awaitable<void> ask_about_session(const Call& call, Order::Request request) {
   const auto report = co_await call.ask<SessionReport>(std::move(request));
-  co_await respond_with(call, report);
+  co_await respond_with_session(call, report);
 }
 
 }  // namespace
@@ -31,7 +31,7 @@ Awaitable<void> post_session(const Call& call) {
   json::value body = co_await call.read_json();
   StartSession request = read_session_request(std::move(body));
   const SessionReport report = co_await start_session(call, std::move(request));
-  co_await respond_with(call, report);
+  co_await respond_with_session(call, report);
 }
 
 Awaitable<void> get_session(const Call& call) { return ask_about_session(call, GetSession{call.name}); }

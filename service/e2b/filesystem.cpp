@@ -18,7 +18,7 @@ json::value parse_line(std::string_view line) {
   return json::parse(line, is_no_json);
 }
 
-json::object describe(const json::value& entry) {
+json::object describe_entry(const json::value& entry) {
   const std::string type = text_at(entry, "/type");
   const uint64_t mode = number_at(entry, "/mode") & 0777;
   std::string permissions = type == "folder" ? "d" : (type == "link" ? "L" : "-");
@@ -54,9 +54,9 @@ std::vector<std::string> arguments_for(std::string_view method, const json::valu
 
 json::value answer_for(std::string_view method, const std::string& lines) {
   if (method == "Remove") return json::object{};
-  if (method != "ListDir") return json::object{{"entry", describe(parse_line(lines))}};
+  if (method != "ListDir") return json::object{{"entry", describe_entry(parse_line(lines))}};
   json::array entries;
-  for (const std::string_view line : split(lines, "\n")) entries.push_back(describe(parse_line(line)));
+  for (const std::string_view line : split(lines, "\n")) entries.push_back(describe_entry(parse_line(line)));
   return json::object{{"entries", std::move(entries)}};
 }
 
