@@ -15,7 +15,7 @@ subdir('review')
 subdir('attest')
 
 runner = declare_dependency(
-  link_with: static_library('runner', runner_sources, link_with: embedded, override_options: light_optimization,
-    cpp_pch: '../tools/precompiled/json.h',
+  link_with: static_library('runner', runner_sources, link_with: embedded, override_options: in_batches,
+    cpp_args: batch_flags, cpp_pch: '../tools/precompiled/json.h',
     dependencies: [proxy, netns, crypto, json, re2, dependency('yaml-0.1', static: is_static)]),
   dependencies: [proxy, netns])

@@ -10,17 +10,18 @@
 namespace postern {
 namespace {
 
-using Names = std::set<std::string_view>;
+using GitParts = std::set<std::string_view>;
 
-constexpr size_t max_config_bytes = size_t{1} << 20;
+constexpr size_t max_new_config_bytes = size_t{1} << 20;
 
 // What a git folder needs, and what names no program.
-const Names plain_parts{"HEAD",    "description", "index",       "info", "lfs",      "logs",
-                        "modules", "objects",     "packed-refs", "refs", "reftable", "shallow"};
+const GitParts plain_parts{"HEAD",    "description", "index",       "info", "lfs",      "logs",
+                           "modules", "objects",     "packed-refs", "refs", "reftable", "shallow"};
 // Git takes a folder for a repository by these, or finds programs through them.
-const Names telling_parts{"HEAD", "commondir", "config", "config.worktree", "gitdir", "hooks", "objects", "refs"};
-const Names unfinished_operations{"CHERRY_PICK_HEAD", "MERGE_HEAD",   "REVERT_HEAD",
-                                  "rebase-apply",     "rebase-merge", "sequencer"};
+const GitParts telling_parts{"HEAD",   "commondir", "config",  "config.worktree",
+                             "gitdir", "hooks",     "objects", "refs"};
+const GitParts unfinished_operations{"CHERRY_PICK_HEAD", "MERGE_HEAD",   "REVERT_HEAD",
+                                     "rebase-apply",     "rebase-merge", "sequencer"};
 
 // The git folder that has `path`, or is it, or else null. Within a repository, only those of its submodules and
 // worktrees count.
@@ -137,7 +138,7 @@ class Sorter {
 
   static bool is_worktree_record(const std::string& folder) { return name_of(parent_of(folder)) == "worktrees"; }
 
-  // Names what could run, or would be missed.
+  // GitParts what could run, or would be missed.
   bool leave_from_repository(const FileChange& change, const std::string& folder, const std::string& within) {
     const std::string part = within.substr(0, within.find('/'));
     if (!change.review) return false;
@@ -181,9 +182,9 @@ class Sorter {
   }
 
   bool keep_harmless_settings(FileChange& change) {
-    const bool is_small = static_cast<size_t>(change.review.size) <= max_config_bytes;
+    const bool is_small = static_cast<size_t>(change.review.size) <= max_new_config_bytes;
     const auto settings =
-        is_small ? parse_git_config(read_content(layer_.upper, change.path, change.review, max_config_bytes))
+        is_small ? parse_git_config(read_content(layer_.upper, change.path, change.review, max_new_config_bytes))
                  : std::nullopt;
     if (!settings) return leave(change.path, "it cannot be read as git's configuration", true);
     AddedSettings added = sort_added_settings({}, *settings);
@@ -200,7 +201,7 @@ class Sorter {
     const bool may_be_written =
         S_ISREG(change.host.mode) && static_cast<size_t>(change.host.size) == change.content->size();
     return !may_be_written ||
-           read_content(layer_.host, change.path, change.host, 2 * max_config_bytes) != change.content;
+           read_content(layer_.host, change.path, change.host, 2 * max_new_config_bytes) != change.content;
   }
 
   const ReviewLayer& layer_;

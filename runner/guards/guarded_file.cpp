@@ -16,10 +16,6 @@ using Subject = Guard::Subject;
 
 constexpr int max_failed_guards = 100;  // Each is a mount on a file that was moved away in that moment.
 
-struct stat status_of(const Fd& file) {
-  return stat_at("", AT_EMPTY_PATH, file.get()).value();
-}
-
 Fd open_to_read(const Fd& file) { return open_file(path_of_descriptor(file), O_RDONLY | O_NONBLOCK); }
 
 std::string content_of(const Fd& file) { return read_up_to(open_to_read(file).get(), GuardedFile::max_bytes + 1); }

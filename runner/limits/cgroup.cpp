@@ -17,7 +17,7 @@ namespace {
 using namespace std::chrono_literals;
 
 constexpr uint64_t cpu_period = 100'000;  // Microseconds.
-constexpr size_t max_file_bytes = size_t{1} << 20;
+constexpr size_t max_setting_bytes = size_t{1} << 20;
 
 [[noreturn]] void refuse(std::string_view flag, std::string_view cause) {
   throw Refusal(ErrorCode::limit_unavailable,
@@ -25,7 +25,7 @@ constexpr size_t max_file_bytes = size_t{1} << 20;
 }
 
 bool machine_has_swap() {
-  return exists("/proc/swaps") && split(read_file("/proc/swaps", max_file_bytes), "\n").size() > 1;
+  return exists("/proc/swaps") && split(read_file("/proc/swaps", max_setting_bytes), "\n").size() > 1;
 }
 
 }  // namespace
@@ -80,8 +80,9 @@ void Cgroup::limit_io(uint64_t bytes_per_second) const {
   for (const std::string& disk : list_folder("/sys/block")) {
     const std::string number_file = "/sys/block/" + disk + "/dev";
     if (!exists(number_file)) continue;  // A hidden path of a multipath disk.
-    write_setting(path_of("io.max"), fmt::format("{0} rbps={1} wbps={1}",
-                                                 trim(read_file(number_file, max_file_bytes)), bytes_per_second));
+    write_setting(
+        path_of("io.max"),
+        fmt::format("{0} rbps={1} wbps={1}", trim(read_file(number_file, max_setting_bytes)), bytes_per_second));
   }
 }
 
@@ -103,7 +104,7 @@ void Cgroup::join() const {
 }
 
 bool Cgroup::contains(pid_t pid) const {
-  const std::string memberships = read_file(fmt::format("/proc/{}/cgroup", pid), max_file_bytes);
+  const std::string memberships = read_file(fmt::format("/proc/{}/cgroup", pid), max_setting_bytes);
   return std::ranges::all_of(folders_, [&](const auto& entry) {
     return memberships.find('/' + name_of(entry.second.claimed.path) + '\n') != std::string::npos;
   });
@@ -125,7 +126,7 @@ std::string Cgroup::path_of(const std::string& file) const {
 std::optional<uint64_t> Cgroup::read(const std::string& file, std::string_view key) const {
   const std::string path = path_of(file);
   if (!exists(path)) return std::nullopt;
-  const std::string text = read_file(path, max_file_bytes);
+  const std::string text = read_file(path, max_setting_bytes);
   const std::vector<std::string_view> words = split(text, " =\n");
   auto word = key.empty() ? words.begin() : std::ranges::find(words, key);
   if (!key.empty() && word != words.end()) ++word;

@@ -25,7 +25,7 @@ namespace {
 
 using namespace std::chrono_literals;
 
-constexpr size_t max_table_bytes = size_t{64} << 20;
+constexpr size_t max_listing_bytes = size_t{64} << 20;
 constexpr const char* mount_point = "/sys/fs/cgroup";
 constexpr const char* own_leaf = "postern-main";
 
@@ -41,7 +41,7 @@ bool is_v2(const std::string& path) {
 
 // The folder of our own cgroup for a v1 controller, or for "" in v2. Empty if it is not mounted.
 std::string own_folder(const std::string& controller) {
-  const std::string memberships = read_file("/proc/self/cgroup", max_table_bytes);
+  const std::string memberships = read_file("/proc/self/cgroup", max_listing_bytes);
   for (std::string_view line : split(memberships, "\n")) {
     take_until(line, ':');
     const std::string_view controllers = take_until(line, ':');
@@ -51,7 +51,7 @@ std::string own_folder(const std::string& controller) {
     if (exists(nested + "/cgroup.procs")) return nested;
     // A container without a cgroup namespace has its own cgroup mounted as the top.
     const std::string members = top + "/cgroup.procs";
-    if (exists(members) && lists(read_file(members, max_table_bytes), std::to_string(::getpid()))) return top;
+    if (exists(members) && lists(read_file(members, max_listing_bytes), std::to_string(::getpid()))) return top;
   }
   return {};
 }
@@ -80,7 +80,7 @@ std::optional<CgroupParent> use_own_v2() {
   if (own.empty() || ::access((own + "/cgroup.subtree_control").c_str(), W_OK) != 0) return std::nullopt;
   if (name_of(own) == own_leaf) return use_v2(parent_of(own));
   if (!exists(own + "/cgroup.type")) return use_v2(own);
-  if (read_file(own + "/cgroup.procs", max_table_bytes) != std::to_string(::getpid()) + '\n') return std::nullopt;
+  if (read_file(own + "/cgroup.procs", max_listing_bytes) != std::to_string(::getpid()) + '\n') return std::nullopt;
   make_folder(own + '/' + own_leaf, 0755);
   write_setting(own + '/' + own_leaf + "/cgroup.procs", "0");
   return use_v2(own);
@@ -143,7 +143,7 @@ CgroupParent find_v1() {
 
 // If bubblewrap dies just after it has forked, its child waits for it for ever.
 void kill_members(const std::string& cgroup) {
-  const auto members = [&] { return read_file(cgroup + "/cgroup.procs", max_table_bytes); };
+  const auto members = [&] { return read_file(cgroup + "/cgroup.procs", max_listing_bytes); };
   try {
     const std::string found = members();
     std::map<std::string_view, Fd> processes;

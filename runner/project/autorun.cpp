@@ -18,7 +18,7 @@ namespace {
 
 using Names = std::unordered_set<std::string_view>;
 
-constexpr size_t max_config_bytes = size_t{1} << 20;
+constexpr size_t max_autorun_config_bytes = size_t{1} << 20;
 
 // Everything in these.
 const Names folders{".cargo",  ".claude",   ".codex", ".continue", ".cursor", ".devcontainer", ".direnv",
@@ -162,8 +162,8 @@ class Search {
 
   static bool names_program(const Fd& folder, const std::string& name) {
     const Fd file{::openat(folder.get(), name.c_str(), O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC)};
-    const std::string text = file ? read_up_to(file.get(), max_config_bytes, Clock::now()) : "";
-    const auto settings = file && text.size() < max_config_bytes ? parse_git_config(text) : std::nullopt;
+    const std::string text = file ? read_up_to(file.get(), max_autorun_config_bytes, Clock::now()) : "";
+    const auto settings = file && text.size() < max_autorun_config_bytes ? parse_git_config(text) : std::nullopt;
     return !settings ||
            !std::ranges::all_of(sort_added_settings({}, *settings).dangerous, describes_new_repository);
   }

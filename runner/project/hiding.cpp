@@ -20,11 +20,6 @@ namespace {
 using Paths = std::set<std::string>;
 using Inodes = std::multimap<ino_t, dev_t>;
 
-bool is_folder(const std::string& path) {
-  const std::optional<struct stat> status = stat_at(path, AT_SYMLINK_NOFOLLOW);
-  return status && S_ISDIR(status->st_mode);
-}
-
 // Calls `visit` for `path` if it is a file, or else for each file beneath it that `is_wanted`. One call at a time.
 void for_files(const std::string& path, const std::function<bool(const FolderEntry&)>& is_wanted,
                const std::function<void(const std::string&, const struct stat&)>& visit) {

@@ -16,8 +16,6 @@
 namespace postern {
 namespace {
 
-using StandIn = HiddenPath::StandIn;
-
 Git::Arguments with_paths(Git::Arguments arguments, const std::vector<std::string>& paths) {
   arguments.emplace_back("--");
   for (const std::string& path : paths) arguments.push_back(":(literal)" + path);
@@ -25,13 +23,13 @@ Git::Arguments with_paths(Git::Arguments arguments, const std::vector<std::strin
 }
 
 // Their paths are relative to the work tree.
-std::vector<StandIn> read_index(const Git& git, const std::vector<std::string>& paths) {
+std::vector<HiddenPath::StandIn> read_index(const Git& git, const std::vector<std::string>& paths) {
   static const RE2 entry{
       R"((\d+) \w+ (\d)\t([^\x00]*)\x00(?:.*\n)*?  mtime: (\d+):.*\n(?:.*\n)*?  size: (\d+).*\n)", RE2::Latin1};
   const std::string listing = git.try_to_run(with_paths({"ls-files", "-z", "--stage", "--debug"}, paths), {}).text;
   re2::StringPiece rest{listing};
-  std::vector<StandIn> tracked;
-  StandIn next;
+  std::vector<HiddenPath::StandIn> tracked;
+  HiddenPath::StandIn next;
   for (int stage = 0;
        RE2::Consume(&rest, entry, RE2::Octal(&next.mode), &stage, &next.path, &next.modified, &next.size);) {
     if (stage == 0 && (!S_ISLNK(next.mode) || (next.size > 0 && next.size < PATH_MAX))) tracked.push_back(next);
@@ -81,7 +79,7 @@ void HiddenInGit::look_into(const std::string& work_tree, const std::vector<Hidd
   for (const HiddenPath* each : hidden) paths.push_back(path_within(each->path, work_tree));
   const HostGit git{work_tree};
   time_t newest = 0;
-  for (StandIn& tracked : read_index(git, paths)) {
+  for (HiddenPath::StandIn& tracked : read_index(git, paths)) {
     const std::string path = join_path(work_tree, tracked.path);
     const auto holds_it = [&](const HiddenPath* each) { return is_within(path, each->path); };
     const auto owner = std::ranges::find_if(hidden, holds_it);

@@ -14,7 +14,7 @@ namespace {
 
 using Settings = std::vector<GitSetting>;
 
-constexpr size_t max_config_bytes = size_t{16} << 20;
+constexpr size_t max_changed_config_bytes = size_t{16} << 20;
 constexpr size_t max_refs_changed = 10'000;
 
 std::string ref_in(const GitState& state, const std::string& name) {
@@ -183,8 +183,9 @@ class Comparison {
     const Touched* file = find_in_layer("config");
     if (file == nullptr || !file->review) return;
     const auto read = [&](const Fd& side, const Entry& entry) {
-      const bool is_readable = S_ISREG(entry.mode) && static_cast<size_t>(entry.size) <= max_config_bytes;
-      return is_readable ? parse_git_config(read_content(side, file->path, entry, max_config_bytes)) : std::nullopt;
+      const bool is_readable = S_ISREG(entry.mode) && static_cast<size_t>(entry.size) <= max_changed_config_bytes;
+      return is_readable ? parse_git_config(read_content(side, file->path, entry, max_changed_config_bytes))
+                         : std::nullopt;
     };
     const std::optional<Settings> review = read(layer_.upper, file->review);
     const std::optional<Settings> host = read(layer_.host, file->host);

@@ -18,8 +18,8 @@ namespace {
 
 using namespace std::chrono_literals;
 
-constexpr std::string_view version = "postern-git-command 1";
-constexpr auto exit_timeout = 1min;
+constexpr std::string_view note_version = "postern-git-command 1";
+constexpr auto writer_exit_timeout = 1min;
 
 // A lock that was written later than this after the note is taken for somebody else's.
 constexpr auto max_time_to_lock = 10s;
@@ -55,7 +55,7 @@ void GitWriter::change_config(const Git::Arguments& arguments) const {
 
 void GitWriter::run(const Git::Arguments& arguments, const std::vector<std::string>& locks,
                     std::string_view input) const {
-  std::string head = std::string(version) + '\0';
+  std::string head = std::string(note_version) + '\0';
   for (const std::string& lock : locks) {
     if (!stat_at(lock, AT_SYMLINK_NOFOLLOW)) head += lock + '\0';  // One that is there already is not ours.
   }
@@ -81,7 +81,7 @@ void clear_interrupted_git(const std::string& review_folder) {
   const std::string path = note_in(review_folder);
   if (!stat_at(path, 0)) return;
   const Fd note = open_file(path, O_RDONLY);
-  for (const Deadline deadline = Clock::now() + exit_timeout; ::flock(note.get(), LOCK_EX | LOCK_NB) != 0;) {
+  for (const Deadline deadline = Clock::now() + writer_exit_timeout; ::flock(note.get(), LOCK_EX | LOCK_NB) != 0;) {
     if (Clock::now() >= deadline) throw Error("a git that an earlier apply has started is still running");
     std::this_thread::sleep_for(10ms);
   }
@@ -89,7 +89,7 @@ void clear_interrupted_git(const std::string& review_folder) {
   // Without the end of the list, git was never started.
   if (const size_t end = text.find(std::string(2, '\0')); end != std::string::npos) {
     std::string_view locks = std::string_view{text}.substr(0, end);
-    const bool is_known = take_until(locks, '\0') == version;
+    const bool is_known = take_until(locks, '\0') == note_version;
     for (const std::string_view lock : is_known ? split_at_nuls(locks) : std::vector<std::string_view>{}) {
       const std::optional<struct stat> status = stat_at(std::string(lock), AT_SYMLINK_NOFOLLOW);
       if (status && time_of(status->st_ctim) < stamp_of(note).modified + max_time_to_lock)

@@ -19,7 +19,7 @@
 namespace postern {
 namespace {
 
-const std::string version = "postern-review 1";
+const std::string review_version = "postern-review 1";
 constexpr std::string_view unfinished_prefix = ".unfinished-";  // No id begins so.
 constexpr size_t max_config_bytes = size_t{16} << 20;
 
@@ -60,12 +60,12 @@ void store(const ReviewRecord& record, const std::string& folder) {
                       to_string(entry.inode), to_string(entry.changed), original.digest});
     }
   }
-  store_rows(folder + "/record", version, rows);
+  store_rows(folder + "/record", review_version, rows);
 }
 
 ReviewRecord load(const std::string& folder) try {
   ReviewRecord record;
-  for (const Row& row : load_rows(folder + "/record", version)) {
+  for (const Row& row : load_rows(folder + "/record", review_version)) {
     if (row[0] == "run") {
       record.runtime = row.at(1);
       record.run_began = std::stoll(row.at(2));

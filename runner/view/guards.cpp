@@ -34,9 +34,9 @@ bool looks_like_repository(const Entries& entries) {
   return count >= 3 || (holds(entries, "commondir") && (holds(entries, "HEAD") || holds(entries, "gitdir")));
 }
 
-class Walk {
+class GuardWalk {
  public:
-  Walk(std::string share, bool writable, const SandboxSpec& spec, Guarding& guarding)
+  GuardWalk(std::string share, bool writable, const SandboxSpec& spec, Guarding& guarding)
       : share_(std::move(share)),
         writable_(writable),
         guards_git_(writable && !spec.git_hooks_and_config_writable),
@@ -53,7 +53,7 @@ class Walk {
       visit(Fd{}, {share_, DT_REG}, "");
     } else {
       // We cannot tell what a closed folder holds.
-      walk_tree(share_, {.on_folder = std::bind_front(&Walk::visit_folder, this),
+      walk_tree(share_, {.on_folder = std::bind_front(&GuardWalk::visit_folder, this),
                          .on_closed_folder = [this](const std::string& path) { add(Guard::Kind::hidden, path); },
                          .on_entry = [this](const WalkedFolder& folder,
                                             const FolderEntry& entry) { visit(folder.fd, entry, folder.path); },
@@ -155,7 +155,7 @@ bool is_git_folder(const Entries& entries) {
 }
 
 Findings find_guards(const std::string& share, bool writable, const SandboxSpec& spec, Guarding& guarding) {
-  return Walk{share, writable, spec, guarding}.run();
+  return GuardWalk{share, writable, spec, guarding}.run();
 }
 
 std::string disable_planted_repositories(const Guarding& guarding) {

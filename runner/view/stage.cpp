@@ -23,12 +23,6 @@ namespace {
 constexpr uint64_t frame_bytes = uint64_t{64} << 20;
 constexpr uint64_t frame_inodes = 65536;
 
-struct stat status_of(const Fd& file) {
-  struct stat status {};
-  checked(::fstat(file.get(), &status), "inspect a mount");
-  return status;
-}
-
 uint64_t mount_id(const Fd& file) {
   struct statx status {};
   checked(::statx(file.get(), "", AT_EMPTY_PATH, STATX_MNT_ID, &status), "inspect a mount");

@@ -13,11 +13,6 @@
 namespace postern {
 namespace {
 
-bool is_folder(const std::string& path) {
-  const auto status = stat_at(path, AT_SYMLINK_NOFOLLOW);
-  return status && S_ISDIR(status->st_mode);
-}
-
 std::vector<std::string> records_of(const View::Mount& mount) {
   std::vector<std::string> records;
   for (const std::string& repository : mount.repositories) {

@@ -46,7 +46,7 @@ json::value bind_mount(const std::string& source, const std::string& path, bool 
           {"BindOptions", json::object{{"NonRecursive", true}, {"Propagation", "rprivate"}}}};
 }
 
-struct Mounts {
+struct ContainerMounts {
   std::map<std::string, json::value> binds;
   json::object tmpfs;
 
@@ -66,9 +66,10 @@ struct Mounts {
   }
 };
 
-Mounts plan_mounts(const View& view, const json::value& image, const Limits& limits, std::string_view user) {
+ContainerMounts plan_mounts(const View& view, const json::value& image, const Limits& limits,
+                            std::string_view user) {
   const std::string_view owner = take_until(user, ':');
-  Mounts mounts;
+  ContainerMounts mounts;
   for (const View::Mount& mount : view.mounts) mounts.add(mount);
   // An image's own volumes would be unbounded folders on the host.
   std::vector<std::string> bounded = view.scratch;
@@ -120,7 +121,7 @@ json::value describe_container(const RunSpec& spec, const View& view, const json
                                const EngineFacts& engine) {
   const std::string runtime = engine.runsc.is_null() ? "" : "runsc";
   const Limits limits = runtime == "runsc" ? with_room_for_gvisor(spec.sandbox).limits : spec.sandbox.limits;
-  Mounts mounts = plan_mounts(view, image, limits, user_for(view, engine));
+  ContainerMounts mounts = plan_mounts(view, image, limits, user_for(view, engine));
   json::array binds;
   for (auto& entry : mounts.binds) binds.push_back(std::move(entry.second));
   const json::object host{{"Runtime", runtime},

@@ -19,22 +19,22 @@ namespace {
 
 namespace json = boost::json;
 
-constexpr size_t max_file_bytes = size_t{16} << 20;
+constexpr size_t max_kubeconfig_bytes = size_t{16} << 20;
 constexpr std::chrono::minutes plugin_time{1};
 
 ClusterAccess from_service_account() {
   const std::string folder = "/var/run/secrets/kubernetes.io/serviceaccount/";
   ClusterAccess access{variable("KUBERNETES_SERVICE_HOST"),
                        parse_number<uint16_t>(variable("KUBERNETES_SERVICE_PORT")).value_or(443)};
-  access.tls = {.authorities = read_file(folder + "ca.crt", max_file_bytes), .server_name = access.host};
-  access.token = trim(read_file(folder + "token", max_file_bytes));
+  access.tls = {.authorities = read_file(folder + "ca.crt", max_kubeconfig_bytes), .server_name = access.host};
+  access.token = trim(read_file(folder + "token", max_kubeconfig_bytes));
   return access;
 }
 
 class Kubeconfig {
  public:
   explicit Kubeconfig(std::string path)
-      : path_(std::move(path)), root_(parse_yaml(read_file(path_, max_file_bytes), path_)) {}
+      : path_(std::move(path)), root_(parse_yaml(read_file(path_, max_kubeconfig_bytes), path_)) {}
 
   ClusterAccess current() const {
     const json::value& context = named("context", text_at(root_, "/current-context"));
@@ -51,9 +51,9 @@ class Kubeconfig {
                   content(user, "client-key"), server_name.empty() ? access.host : server_name};
     const std::string token_file = text_at(user, "/tokenFile");
     access.token = token_file.empty() ? text_at(user, "/token")
-                                      : std::string(trim(read_file(beside(token_file), max_file_bytes)));
+                                      : std::string(trim(read_file(beside(token_file), max_kubeconfig_bytes)));
     if (value_at(user, "/exec").is_object()) ask_plugin(value_at(user, "/exec"), access);
-    if (printable(access.token, max_file_bytes) != access.token) fail("the token is not one line of text");
+    if (printable(access.token, max_kubeconfig_bytes) != access.token) fail("the token is not one line of text");
     return access;
   }
 
@@ -75,7 +75,7 @@ class Kubeconfig {
     const std::string file = text_at(entry, '/' + key);
     const std::optional<std::string> bytes = from_base64(trim(text_at(entry, '/' + key + "-data")));
     if (!bytes) fail(key + "-data is not base64");
-    return bytes->empty() && !file.empty() ? read_file(beside(file), max_file_bytes) : *bytes;
+    return bytes->empty() && !file.empty() ? read_file(beside(file), max_kubeconfig_bytes) : *bytes;
   }
 
   ClusterAccess at_server(std::string_view url) const {
@@ -109,7 +109,7 @@ class Kubeconfig {
     Child child = spawn(program);
     output.write.reset();
     const Deadline deadline = Clock::now() + plugin_time;
-    const std::string answer = read_up_to(output.read.get(), max_file_bytes, deadline);
+    const std::string answer = read_up_to(output.read.get(), max_kubeconfig_bytes, deadline);
     if (child.wait(deadline) != 0) fail("the credential plugin " + quote(command) + " failed");
     const json::value credential = value_at(parse_yaml(answer, command), "/status");
     access.token = text_at(credential, "/token");

@@ -10,7 +10,7 @@
 namespace postern {
 namespace {
 
-constexpr sockaddr_un address{AF_UNIX, "\0postern-door"};
+constexpr sockaddr_un door_address{AF_UNIX, "\0postern-door"};
 
 Fd make_socket() { return Fd{checked(::socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0), "create a socket")}; }
 
@@ -18,7 +18,7 @@ Fd make_socket() { return Fd{checked(::socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXE
 
 Fd listen_on_door_socket() {
   Fd socket = make_socket();
-  checked(::bind(socket.get(), reinterpret_cast<const sockaddr*>(&address), sizeof address),
+  checked(::bind(socket.get(), reinterpret_cast<const sockaddr*>(&door_address), sizeof door_address),
           "bind the door's socket");
   checked(::listen(socket.get(), 8), "listen at the door");
   return socket;
@@ -27,7 +27,7 @@ Fd listen_on_door_socket() {
 Channel connect_to_door(const Arrival& arrival) {
   for (const Deadline give_up = Clock::now() + rendezvous_time; Clock::now() < give_up;) {
     Channel door{make_socket()};
-    if (::connect(door.fd(), reinterpret_cast<const sockaddr*>(&address), sizeof address) == 0 &&
+    if (::connect(door.fd(), reinterpret_cast<const sockaddr*>(&door_address), sizeof door_address) == 0 &&
         door.send<Arrival>(arrival))
       return door;
     std::this_thread::sleep_for(std::chrono::milliseconds{50});
