@@ -3,13 +3,13 @@ import contextlib
 import itertools
 import statistics
 import subprocess
-from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 
 import proxies
 import servers
 from proxies import Figures
-from servers import HOST, ORIGIN, PORT, PROXY_CORE, Server
+from servers import HOST, ORIGIN, PROXY_CORE, Server
 
 # The context is made first, so that only the connection, its handshakes and the request are timed.
 FIRST_REQUEST = f"""import http.client, os, ssl, time
@@ -22,14 +22,15 @@ assert len(connection.getresponse().read()) == 512
 print(time.perf_counter() - began)"""
 
 
-def postern(work: Path) -> contextlib.AbstractContextManager[Server]:
-    return servers.started(work, ["postern", "proxy", "--allow", f"GET,HEAD {HOST}/small/**", "--audit", f"{servers.scratch(work)}/log", "--ca", f"{work}/ca.pem",
+def postern(work: Path, port: int) -> contextlib.AbstractContextManager[Server]:
+    return servers.started(work, ["postern", "proxy", "--listen", f"127.0.0.1:{port}", "--allow", f"GET,HEAD {HOST}/small/**",
+                                  "--audit", f"{servers.scratch(work, port)}/log", "--ca", f"{work}/ca.pem",
                                   "--inspect-cert", f"{work}/ca.pem", "--inspect-key", f"{work}/ca.key"], PROXY_CORE)
 
 
-def squid(work: Path) -> contextlib.AbstractContextManager[Server]:
+def squid(work: Path, port: int) -> contextlib.AbstractContextManager[Server]:
     programs = work / "peers/openssl/usr"
-    return servers.squid(work, f"{programs}/sbin/squid", f"ssl-bump tls-cert={work}/ca.pem tls-key={work}/ca.key", f"""
+    return servers.squid(work, port, f"{programs}/sbin/squid", f"ssl-bump tls-cert={work}/ca.pem tls-key={work}/ca.key", f"""
         sslcrtd_program {programs}/lib/squid/security_file_certgen
         tls_outgoing_options cafile={work}/ca.pem
         ssl_bump bump all
@@ -40,13 +41,13 @@ def squid(work: Path) -> contextlib.AbstractContextManager[Server]:
         http_access deny !connecting !small""")
 
 
-def nginx(work: Path) -> contextlib.AbstractContextManager[Server]:
+def nginx(work: Path, port: int) -> contextlib.AbstractContextManager[Server]:
     """It encrypts again and verifies the origin, with neither a policy nor a log."""
-    folder = servers.scratch(work)
+    folder = servers.scratch(work, port)
     (folder / "nginx.conf").write_text(f"""daemon off; master_process off; pid {folder}/pid; events {{ worker_connections 4000; }}
         http {{ access_log off; keepalive_requests 1000000000; {servers.nginx_folders(folder)}
                 upstream origin {{ server {ORIGIN}:443; keepalive 256; keepalive_requests 1000000000; }}
-                server {{ listen 127.0.0.1:{PORT} ssl; {servers.nginx_identity(work)}
+                server {{ listen 127.0.0.1:{port} ssl; {servers.nginx_identity(work)}
                           location / {{ proxy_pass https://origin; proxy_http_version 1.1; proxy_set_header Connection "";
                                         proxy_ssl_protocols TLSv1.3; proxy_ssl_verify on; proxy_ssl_name {HOST};
                                         proxy_ssl_trusted_certificate {work}/ca.pem; }} }} }}""")
@@ -54,19 +55,11 @@ def nginx(work: Path) -> contextlib.AbstractContextManager[Server]:
 
 
 def measure_requests(work: Path, seconds: int) -> Figures:
-    contenders: dict[str, Callable[[Path], contextlib.AbstractContextManager[Server]]] = {"Postern": postern, "Squid": squid, "nginx": nginx}
     figures: Figures = {}
-    for name, start in contenders.items():
-        with start(work) as server:
-            servers.wait_until(lambda: servers.listens("127.0.0.1", PORT), name)
-            # The load opens its connections first, so that no handshake is counted.
-            with proxies.start_load(f"tls:{work}/ca.pem", 64, seconds, name == "nginx") as load:
-                assert load.stdout
-                load.stdout.readline()
-                before = server.cpu_seconds()
-                done, p99, _ = proxies.result_of(load)
-                figures["Inspected keep-alive requests per CPU-second", name] = done / (server.cpu_seconds() - before)
-            figures["p99 of a request, ms", name] = p99
+    with proxies.side_by_side(work, {"Postern": postern, "Squid": squid, "nginx": nginx}) as contenders:
+        steps = {name: partial(proxies.take_turn, each, f"tls:{work}/ca.pem", 64) for name, each in contenders.items()}
+        for name, rate, p99 in proxies.in_turns(seconds, steps):
+            figures |= {("Inspected keep-alive requests per CPU-second", name): rate, ("p99 of a request, ms", name): p99}
     return figures
 
 

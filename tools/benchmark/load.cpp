@@ -1,5 +1,5 @@
 // The benchmark's client: load tunnels|requests|bulk|idle|tls:AUTHORITY proxy|relay ADDRESS:PORT HOST CLIENTS
-// SECONDS
+// MILLISECONDS
 //
 // It prints what it got done, and the 99th percentile and the longest of its waits in microseconds. Any wrong
 // answer ends it with an error. It stops by itself.
@@ -152,8 +152,8 @@ Awaitable<void> idle(Load& load, size_t count) {
 void run(const std::vector<std::string>& words) {
   const std::string& kind = words.at(0);
   const size_t clients = parse_number<size_t>(words.at(4)).value();
-  const std::chrono::seconds time{std::min(parse_number<int>(words.at(5)).value(), 600)};
-  ::alarm(static_cast<unsigned>(time.count()) + 30);
+  const std::chrono::milliseconds time{std::min(parse_number<int>(words.at(5)).value(), 600'000)};
+  ::alarm(static_cast<unsigned>(time.count() / 1000) + 30);
   raise_descriptor_limit();
   Load load{words.at(1) == "proxy", parse_endpoint(words.at(2)).value(), words.at(3), Clock::now() + time};
   const auto client = kind == "bulk" ? bulk : kind == "tunnels" ? tunnels : requests;

@@ -84,7 +84,7 @@ def main() -> None:
             if given.beside:
                 proxies.CONTENDERS["The other build"] = partial(servers.postern, program=given.beside)
                 names.append("The other build")
-            rounds = take_rounds(given.rounds, [partial(proxies.measure_proxy, given.work, name, given.seconds) for name in names])
+            rounds = take_rounds(given.rounds, [partial(proxies.measure_proxies, given.work, names, given.seconds)])
             print_table(median_of(rounds))
             if ratios := compare_proxies(rounds):
                 print_table(ratios)

@@ -55,8 +55,8 @@ def runs(run: Callable[[], None]) -> int:
 
 
 def profile_all(work: Path, seconds: int) -> None:
-    with servers.postern(work):
-        proxies.await_proxy()
+    with servers.postern(work) as server:
+        proxies.warm_up(proxies.Contender(server))
         profile(work, "A tunnel", "µs", "postern", partial(tunnels, seconds))
     of_runs = partial(profile, work, unit="ms", programs="postern|bwrap|init|true|kworker")
     of_runs("Bare bubblewrap", load=partial(runs, partial(sandboxes.spawn, sandboxes.BARE)))

@@ -1,23 +1,43 @@
 """What is measured of a proxy. Each function gives one round's figures, by row and column."""
+import contextlib
 import os
+import statistics
 import subprocess
 import time
-from collections.abc import Callable
-from contextlib import AbstractContextManager
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 import servers
 from servers import Server
 
 Figures = dict[tuple[str, str], float]
-CONTENDERS: dict[str, Callable[[Path], AbstractContextManager[Server]]] = {
+Starter = Callable[[Path, int], contextlib.AbstractContextManager[Server]]
+CONTENDERS: dict[str, Starter] = {
     "Postern": servers.postern, "Squid": servers.squid, "Traffic Server": servers.traffic_server, "Relay": servers.relay}
+RELAYS = ("Relay", "nginx")  # A client speaks to these as it would to the origin.
 IDLE_TUNNELS = 4000
+TURN = 0.5  # Seconds. A shared machine's speed drifts, so the programs that are compared take turns of this length.
 
 
-def start_load(kind: str, clients: int, seconds: int, is_relay: bool = False) -> subprocess.Popen[str]:
+@dataclass
+class Contender:
+    server: Server
+    port: int = servers.PORT
+    is_relay: bool = False
+
+
+@dataclass
+class Turn:
+    done: int
+    cpu_seconds: float
+    p99: float = 0
+
+
+def start_load(kind: str, clients: int, seconds: float, port: int = servers.PORT, is_relay: bool = False) -> subprocess.Popen[str]:
     command = ["taskset", "--cpu-list", str(servers.LOAD_CORE), "load", kind, "relay" if is_relay else "proxy",
-               f"127.0.0.1:{servers.PORT}", servers.HOST, str(clients), str(seconds)]
+               f"127.0.0.1:{port}", servers.HOST, str(clients), str(round(seconds * 1000))]
     return subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True)
 
 
@@ -30,35 +50,59 @@ def result_of(load: subprocess.Popen[str]) -> tuple[int, float, float]:
     return int(words[0]), int(words[1]) / 1000, int(words[2]) / 1000
 
 
-def per_cpu_second(server: Server, kind: str, clients: int, seconds: int, is_relay: bool = False) -> tuple[float, float]:
-    before = server.cpu_seconds()
-    with start_load(kind, clients, seconds, is_relay) as load:
+def take_turn(contender: Contender, kind: str, clients: int, seconds: float = TURN) -> Turn:
+    before = contender.server.cpu_seconds()
+    with start_load(kind, clients, seconds, contender.port, contender.is_relay) as load:
+        if kind.startswith("tls:") and load.stdout:
+            load.stdout.readline()  # The load opens its connections first, so that no handshake is counted.
+            before = contender.server.cpu_seconds()
         done, p99, _ = result_of(load)
-    return done / (server.cpu_seconds() - before), p99
+        return Turn(done, contender.server.cpu_seconds() - before, p99)
 
 
-def await_proxy(is_relay: bool = False) -> None:
-    servers.wait_until(lambda: servers.listens("127.0.0.1", servers.PORT), "the proxy")
-    with start_load("tunnels", 1, 1, is_relay) as load:
-        result_of(load)
+def in_turns(seconds: int, steps: Mapping[str, Callable[[], Turn]]) -> Iterator[tuple[str, float, float]]:
+    """The name of each, what it got done per CPU-second, and the median of its 99th percentiles."""
+    rounds = [[step() for step in steps.values()] for _ in range(round(seconds / TURN))]
+    for name, turns in zip(steps, zip(*rounds)):
+        yield name, sum(turn.done for turn in turns) / sum(turn.cpu_seconds for turn in turns), statistics.median(turn.p99 for turn in turns)
 
 
-def measure_proxy(work: Path, name: str, seconds: int) -> Figures:
-    is_relay = name == "Relay"
-    with CONTENDERS[name](work) as server:
-        await_proxy(is_relay)
-        before = server.kibibytes()  # First, since no proxy gives back all that a load has made it take.
-        with start_load("idle", IDLE_TUNNELS, 60, is_relay) as load:
-            held = result_of(load)[0]
-            time.sleep(0.5)
-            idle = (server.kibibytes() - before) / held
+@contextlib.contextmanager
+def side_by_side(work: Path, starters: Mapping[str, Starter]) -> Iterator[dict[str, Contender]]:
+    with contextlib.ExitStack() as running:
+        contenders = {}
+        for port, (name, start) in enumerate(starters.items(), servers.PORT):
+            contenders[name] = Contender(running.enter_context(start(work, port)), port, name in RELAYS)
+            servers.wait_until(partial(servers.listens, "127.0.0.1", port), name)
+        yield contenders
+
+
+def warm_up(contender: Contender) -> None:
+    servers.wait_until(partial(servers.listens, "127.0.0.1", contender.port), "the proxy")
+    take_turn(contender, "tunnels", 1)
+
+
+def kibibytes_per_idle_tunnel(contender: Contender) -> float:
+    warm_up(contender)
+    before = contender.server.kibibytes()
+    with start_load("idle", IDLE_TUNNELS, 60, contender.port, contender.is_relay) as load:
+        held = result_of(load)[0]
         time.sleep(0.5)
-        tunnels, tunnels_p99 = per_cpu_second(server, "tunnels", 64, seconds, is_relay)
-        requests, requests_p99 = per_cpu_second(server, "requests", 64, seconds, is_relay)
-        moved = per_cpu_second(server, "bulk", 4, seconds, is_relay)[0]
-    return {("Tunnels per CPU-second", name): tunnels, ("Keep-alive requests per CPU-second", name): requests,
-            ("GiB through tunnels per CPU-second", name): moved / 2**30, ("Resident KiB per idle tunnel", name): idle,
-            ("p99 of a tunnel, ms", name): tunnels_p99, ("p99 of a request, ms", name): requests_p99}
+        return (contender.server.kibibytes() - before) / held
+
+
+def measure_proxies(work: Path, names: list[str], seconds: int) -> Figures:
+    figures: Figures = {}
+    with side_by_side(work, {name: CONTENDERS[name] for name in names}) as contenders:
+        # First, since no proxy gives back all that a load has made it take.
+        idle = {("Resident KiB per idle tunnel", name): kibibytes_per_idle_tunnel(each) for name, each in contenders.items()}
+        time.sleep(0.5)
+        for row, kind, clients, unit in (("Tunnels", "tunnels", 64, 1), ("Keep-alive requests", "requests", 64, 1), ("GiB through tunnels", "bulk", 4, 2**30)):
+            for name, rate, p99 in in_turns(seconds, {name: partial(take_turn, each, kind, clients) for name, each in contenders.items()}):
+                figures[f"{row} per CPU-second", name] = rate / unit
+                if kind != "bulk":
+                    figures[f"p99 of {kind}, ms", name] = p99
+    return figures | idle
 
 
 def many_rules(count: int) -> str:
@@ -72,11 +116,11 @@ def measure_list(work: Path, count: int, seconds: int) -> Figures:
     fresh.write_text(text + "\nadded.example.net")
     time.sleep(0.5)  # The proxy lets a file that has just changed settle.
     began = time.monotonic()
-    with servers.postern(work, rules) as server:
+    with servers.postern(work, rules=rules) as server:
         servers.await_message(work, "listening")
         loaded, peak = time.monotonic() - began, server.kibibytes("VmHWM")
-        await_proxy()
-        requests = per_cpu_second(server, "requests", 64, seconds)[0]
+        warm_up(Contender(server))
+        turn = take_turn(Contender(server), "requests", 64, seconds)
         with start_load("requests", 64, 10) as load:
             time.sleep(0.3)
             os.replace(fresh, rules)
@@ -84,4 +128,4 @@ def measure_list(work: Path, count: int, seconds: int) -> Figures:
         if b"reloaded" not in (work / "messages").read_bytes():
             raise SystemExit("bench: the list was not reloaded under load")
     return {("Start, ms", column): loaded * 1000, ("Peak resident MB at start", column): peak * 1024 / 1e6,
-            ("Keep-alive requests per CPU-second", column): requests, ("Longest request across a reload, ms", column): longest}
+            ("Keep-alive requests per CPU-second", column): turn.done / turn.cpu_seconds, ("Longest request across a reload, ms", column): longest}

@@ -67,8 +67,8 @@ def started(work: Path, command: list[str], core: int | None, **variables: str) 
         process.wait()
 
 
-def scratch(work: Path) -> Path:
-    folder = work / "scratch"
+def scratch(work: Path, port: int = PORT) -> Path:
+    folder = work / f"scratch-{port}"
     shutil.rmtree(folder, ignore_errors=True)
     folder.mkdir()
     folder.chmod(0o777)
@@ -113,15 +113,16 @@ def origin(work: Path) -> Iterator[None]:
         yield
 
 
-def postern(work: Path, rules: Path | None = None, program: str = "postern") -> contextlib.AbstractContextManager[Server]:
-    folder = scratch(work)
+def postern(work: Path, port: int = PORT, rules: Path | None = None, program: str = "postern") -> contextlib.AbstractContextManager[Server]:
+    folder = scratch(work, port)
     (folder / "rules").write_text("\n".join(RULES))
-    return started(work, [program, "proxy", "--allowlist", str(rules or folder / "rules"), "--audit", f"{folder}/log"], PROXY_CORE)
+    return started(work, [program, "proxy", "--listen", f"127.0.0.1:{port}", "--allowlist", str(rules or folder / "rules"),
+                          "--audit", f"{folder}/log"], PROXY_CORE)
 
 
-def squid(work: Path, program: str = "", port_options: str = "", further: str = "") -> contextlib.AbstractContextManager[Server]:
-    folder, peers = scratch(work), work / "peers"
-    (folder / "squid.conf").write_text(f"""http_port 127.0.0.1:{PORT} {port_options}{further}
+def squid(work: Path, port: int, program: str = "", port_options: str = "", further: str = "") -> contextlib.AbstractContextManager[Server]:
+    folder, peers = scratch(work, port), work / "peers"
+    (folder / "squid.conf").write_text(f"""http_port 127.0.0.1:{port} {port_options}{further}
         acl listed dstdomain -n {" ".join(RULES)}
         acl web port 80 443
         acl tiers dst {TIERS}
@@ -149,10 +150,10 @@ def squid(work: Path, program: str = "", port_options: str = "", further: str = 
     return started(work, [program or f"{peers}/usr/sbin/squid", "-N", "-n", "posternbench", "-f", f"{folder}/squid.conf"], PROXY_CORE)
 
 
-def traffic_server(work: Path) -> contextlib.AbstractContextManager[Server]:
-    folder, peers = scratch(work), work / "peers"
+def traffic_server(work: Path, port: int) -> contextlib.AbstractContextManager[Server]:
+    folder, peers = scratch(work, port), work / "peers"
     settings: dict[str, int | str] = {
-        "http.server_ports": f"{PORT}:ip-in=127.0.0.1", "http.connect_ports": "80 443", "url_remap.remap_required": 0,
+        "http.server_ports": f"{port}:ip-in=127.0.0.1", "http.connect_ports": "80 443", "url_remap.remap_required": 0,
         "reverse_proxy.enabled": 0, "http.cache.http": 0, "exec_thread.autoconfig": 0, "exec_thread.limit": 1,
         "accept_threads": 0, "log.logging_enabled": 0, "admin.user_id": "nobody", "crash_log_helper": "NULL",
         "net.connections_throttle": 16000, "net.listen_backlog": 4096, "body_factory.template_sets_dir": f"{peers}/etc/trafficserver/body_factory"}
@@ -166,15 +167,15 @@ def traffic_server(work: Path) -> contextlib.AbstractContextManager[Server]:
     return started(work, [f"{peers}/usr/bin/traffic_server", f"--run-root={folder}"], PROXY_CORE)
 
 
-def relay(work: Path) -> contextlib.AbstractContextManager[Server]:
-    folder = scratch(work)
+def relay(work: Path, port: int) -> contextlib.AbstractContextManager[Server]:
+    folder = scratch(work, port)
     (folder / "haproxy.cfg").write_text(f"""global
         nbthread 1
         maxconn 5000
         maxpipes 64
         tune.pipesize 1048576
     listen relay
-        bind 127.0.0.1:{PORT}
+        bind 127.0.0.1:{port}
         option splice-response
         timeout connect 10s
         timeout client 10m
