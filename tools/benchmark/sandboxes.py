@@ -83,5 +83,5 @@ def measure_sandboxes(work: Path) -> Figures:
         time.sleep(1)
         compare("The worker, with 200 sandboxes alive", run)
     with service(work, "--spares 0") as worker:
-        compare("The worker, with no spare", partial(post, worker, "/sandbox/bin/true"))
+        compare("The worker, with no spare", partial(post, worker, "/sandbox/bin/true"), 51)
     return figures
