@@ -87,6 +87,7 @@ void Cgroup::limit_io(uint64_t bytes_per_second) const {
 }
 
 void Cgroup::verify(const Limits& limits) const {
+  if (!limits.memory_bytes && !limits.pids && !limits.io_bytes_per_second && !limits.cpus) return;
   const CgroupEvidence seen = observe();
   const auto within = [](const auto& asked, const auto& found) { return !asked || (found && *found <= *asked); };
   constexpr std::string_view cause = "the kernel did not take it";

@@ -1,5 +1,7 @@
 #include "service/supervisor/job_run.hpp"
 
+#include <thread>
+
 #include "base/hash.hpp"
 #include "service/supervisor/capture.hpp"
 #include "service/supervisor/plan.hpp"
@@ -198,6 +200,7 @@ void JobRun::record_and_answer() {
   if (!moves_files(job_.capability)) entry_->finish(record);
   entry_.reset();
   if (!was_answered_) send_known_run(worker_, record, context_.stopping.get());
+  std::this_thread::yield();  // The worker may wait for this processor, and the sandbox is taken down next.
 }
 
 }  // namespace postern
