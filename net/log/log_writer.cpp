@@ -24,7 +24,11 @@ namespace {
 
 using namespace std::chrono_literals;
 
-constexpr auto gathering_time = 4ms;  // Under load, many lines then share one write.
+// After a write, further lines gather for this long. A busy log waits longer, since each write interrupts the
+// proxy.
+constexpr auto gathering_time = 4ms;
+constexpr auto busy_gathering_time = 20ms;
+constexpr size_t busy_bytes = 4096;  // In one batch.
 constexpr auto retry_time = 200ms;
 constexpr size_t write_bytes = 65536;
 constexpr size_t kept_bytes = size_t{1} << 20;  // Of a buffer, from one batch to the next.
@@ -163,7 +167,8 @@ struct LogWriter::State {
       write_out(batch, lines);
       lock.lock();
       gathering = true;
-      changed.wait_for(lock, gathering_time, [&] { return closing; });
+      changed.wait_for(lock, batch.size() < busy_bytes ? gathering_time : busy_gathering_time,
+                       [&] { return closing; });
       gathering = false;
     }
     finished = true;
