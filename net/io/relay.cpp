@@ -1,6 +1,11 @@
 #include "net/io/relay.hpp"
 
 namespace postern {
+namespace {
+
+constexpr int max_pieces_in_a_row = 3;  // Then the other connections have their turn.
+
+}  // namespace
 
 Awaitable<bool> StreamPair::check_opening() { co_return true; }
 
@@ -26,6 +31,7 @@ Awaitable<void> StreamPair::join_sending() {
 }
 
 Awaitable<StreamPair::PumpEnd> StreamPair::pump(Stream& from, Stream& to, Flow flow) {
+  uint8_t large_pieces = 0;
   for (Io written = Io::ok; written == Io::ok;) {
     if (from.buffered().empty()) {
       Pipes::Lease pipe;
@@ -37,6 +43,8 @@ Awaitable<StreamPair::PumpEnd> StreamPair::pump(Stream& from, Stream& to, Flow f
       if (pipe) {
         const size_t size = from.fill_pipe(pipe);
         if (!account(flow, size)) co_return PumpEnd::source_failed;
+        // A backlog goes in a few pieces in a row, which wakes both peers less often.
+        if (size >= Pipes::pipe_bytes / 2 && ++large_pieces % max_pieces_in_a_row != 0) from.expect_input();
         written = co_await to.write_from_pipe(pipe, size);
         continue;
       }
