@@ -123,7 +123,6 @@ Awaitable<Ending> relay_response(Session& session, const Request& request, const
 
   Outgoing message{response_for_client(response, leaves, keep_alive), arrives,
                    leaves.kind == Framing::Kind::chunked};
-  co_await session.wait_for_turn();
   session.record().status = response.status;
   const uint64_t relayed_before = session.record().bytes_down;
   const BodyEnd end =

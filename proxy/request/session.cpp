@@ -233,7 +233,6 @@ void Session::cut(Side blamed) { stop(blamed == Side::client ? Reason::client_cl
 
 bool Session::has_unread_input() const {
   if (question_) return false;
-  if (is_waiting_for_turn_) return true;
   if (inspected_ && inspected_->outer) return record_ && record_->bytes_up == 0;
   if (!allowed_ && slow_job_deadline_ != no_deadline) return true;
   return is_sending() ||

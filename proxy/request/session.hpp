@@ -1,12 +1,10 @@
 #pragma once
 
-#include <boost/asio/defer.hpp>
 #include <memory>
 #include <optional>
 #include <string>
 
 #include "net/io/relay.hpp"
-#include "net/io/resume.hpp"
 #include "proxy/request/engine.hpp"
 
 namespace postern {
@@ -69,18 +67,6 @@ class Session final : public StreamPair {
   // A session has one Condition for all that it waits for beside its streams. A stop notifies it too.
   Awaitable<void> wait_for_change() { return changed().wait(); }
   std::shared_ptr<Condition> shared_condition() { return {shared_from_this(), &changed()}; }
-
-  // For just before a costly system call. A busy thread then does the same step for many sessions in a row, while
-  // the processor has that code at hand, and wakes their peers less often.
-  auto wait_for_turn() {
-    return until_resumed([this](auto resume) {
-      is_waiting_for_turn_ = true;
-      asio::defer(engine_.executor(), [this, resume = std::move(resume)]() mutable {
-        is_waiting_for_turn_ = false;
-        std::move(resume)();
-      });
-    });
-  }
 
   void begin_request();
   void end_request(Reason outcome);
@@ -158,7 +144,6 @@ class Session final : public StreamPair {
   bool is_host_port_ = false;
   bool announced_ = false;
   bool probes_upstream_ = false;
-  bool is_waiting_for_turn_ = false;
 
   std::vector<KnownVerdict> known_verdicts_;  // For this request.
   Questions::Waiter question_;                // While it waits for an answer.

@@ -158,7 +158,6 @@ Awaitable<Opened> open_upstream(Session& session, const Admitted& admitted, Purp
     Resolver::Asker asker = asker_for(session);
     std::optional<Resolved> resolved = session.engine().resolver().resolve(admitted, asker);
     if (!resolved) resolved = co_await await_answer(session, asker);
-    co_await session.wait_for_turn();  // Not after the vetting, since the rules may change meanwhile.
     opened.ending = vet_answers(session, admitted, *resolved, usable);
   }
   if (!usable.empty() && settings.parent) {
