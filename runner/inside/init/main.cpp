@@ -91,11 +91,7 @@ void run_sandbox(const Channel& channel, const Fd& children, bool is_contained) 
   if (request.workspace) workspace.emplace(Channel{std::move(request.workspace)}, "/workspace");
   Exit exit = run_main_process(channel, children, host_ports, is_contained);
   if (is_contained) exit.memory_events = memory_events();
-  const auto* ended = std::get_if<Ended>(&exit.cause);
-  const bool is_alone = !is_contained && ended != nullptr && ended->was_last;
   report(channel, std::move(exit));
-  // Taking the sandbox down would compete with the run's result, so Postern says when.
-  if (is_alone) wait_readable(channel.fd(), Clock::now() + std::chrono::seconds{1});
   if (!workspace) return;
   do {
     ::kill(-1, SIGKILL);
