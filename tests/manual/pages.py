@@ -39,7 +39,7 @@ OTHER_PROGRAMS_FLAGS = {
     "setpriv": "--ambient-caps --clear-groups --inh-caps --regid --reuid",
     "systemctl": "--now",
     "systemd-tmpfiles": "--create",
-    "tools/bench": "--beside",
+    "tools/bench": "--beside --rounds --seconds",
 }
 
 
