@@ -141,11 +141,11 @@ CallCounts calls_that_write() {
 TEST_SUITE_BEGIN("unsanitized");
 
 TEST_CASE("whichever call of an apply or of its git fails, each file is whole and a second apply finishes") {
-  try_each(errors_in(Reviewed::sound_outcome().calls, 1), try_fault);
+  try_each(errors_in(Reviewed::sound_outcome().calls), 1, try_fault);
 }
 
 TEST_CASE("whenever an apply or its git is killed, each file is whole and a second apply finishes") {
-  try_each(kills_in(calls_that_write(), {Effect::kill_caller, Effect::kill_first_process, Effect::kill_all}, 1),
+  try_each(kills_in(calls_that_write(), {Effect::kill_caller, Effect::kill_first_process, Effect::kill_all}), 1,
            try_fault);
 }
 

@@ -77,7 +77,7 @@ TEST_CASE("a kill at any call of a run with a credential leaks no key, and leave
   const Injected sound = run_with_fault(run, std::nullopt, {key.variable()}, Span::whole);
   REQUIRE_MESSAGE(key.arrivals() == 2, sound.ran.err);
   REQUIRE(sound.ran.out == Has{"Echo: sk-"});
-  try_each(kills_in(sound.calls, {Fault::Effect::kill_caller}, 2), [&](const Fault& fault) {
+  try_each(kills_in(sound.calls, {Fault::Effect::kill_caller}), 2, [&](const Fault& fault) {
     const Injected tried = run_with_fault(run, fault, {key.variable()}, Span::whole);
     INFO(tried.describe(fault));
     CHECK(key.leaks_in(tried.ran.out + tried.ran.err) + key.leaks_beneath(records.path()) == "");

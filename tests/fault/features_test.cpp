@@ -90,7 +90,7 @@ void fail_each_call_of_run(const GuardedProject& project, const Strings& flags, 
   run(std::nullopt);  // It fills the caches, so it makes more calls than those after it.
   const Injected sound = run(std::nullopt);
   project.check_control(sound.ran);
-  try_each(errors_in(sound.calls, 3), [&](const Fault& fault) {
+  try_each(errors_in(sound.calls), 3, [&](const Fault& fault) {
     const Injected tried = run(fault);
     INFO(tried.describe(fault));
     check_ending(sound.ran, tried, fault);
@@ -132,7 +132,7 @@ TEST_CASE("whichever call of an exec fails, on either side, the command is refus
     };
     const Injected sound = exec(std::nullopt);
     project.check_control(sound.ran);
-    try_each(errors_in(sound.calls, 2), [&](const Fault& fault) {
+    try_each(errors_in(sound.calls), 2, [&](const Fault& fault) {
       const Injected tried = exec(fault);
       INFO(tried.describe(fault));
       // A fault in sandbox-init may end the whole run.
@@ -169,7 +169,7 @@ TEST_CASE("whichever call fails before an MCP server's first command, that is re
   call(std::nullopt);  // As above.
   const Injected sound = call(std::nullopt);
   project.check_control(sound.ran);
-  try_each(errors_in(sound.calls, 1), [&](const Fault& fault) {
+  try_each(errors_in(sound.calls), 1, [&](const Fault& fault) {
     const Injected tried = call(fault);
     INFO(tried.describe(fault), tried.ran.out);
     const std::string found = confinement_in(tried.ran);
@@ -231,7 +231,7 @@ TEST_CASE("whichever call fails in the set-up of a session and its first run, th
     REQUIRE_MESSAGE(sound.ran.out == Has{"/sandbox/canary: Permission denied"}, sound.ran.err);
     REQUIRE(key.arrivals() == 2);
     REQUIRE(recover() == "");
-    try_each(errors_in(sound.calls, 2), [&](const Fault& fault) {
+    try_each(errors_in(sound.calls), 2, [&](const Fault& fault) {
       const Injected tried = injector.during(fault, Span::set_up, use_session);
       INFO(tried.describe(fault));
       if (!tried.ran.out.empty()) CHECK(differences(sound.ran.out, tried.ran.out) == "");

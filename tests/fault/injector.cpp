@@ -92,10 +92,10 @@ class Caller {
 };
 
 // Takes one of a random kind of call, again and again.
-std::vector<Fault> shuffled(std::vector<std::vector<Fault>> kinds, size_t sample) {
+std::vector<Fault> shuffled(std::vector<std::vector<Fault>> kinds) {
   Dice dice{5};
   std::vector<Fault> faults;
-  while (!kinds.empty() && (is_thorough() || faults.size() < sample)) {
+  while (!kinds.empty()) {
     std::vector<Fault>& kind = kinds[dice.below(kinds.size())];
     std::swap(kind[dice.below(kind.size())], kind.back());
     faults.push_back(kind.back());
@@ -254,17 +254,17 @@ Injected run_with_fault(const Strings& arguments, const std::optional<Fault>& fa
   return inject(fault, span, [&] { return run_postern(arguments, variables); });
 }
 
-std::vector<Fault> errors_in(const CallCounts& calls, size_t sample) {
+std::vector<Fault> errors_in(const CallCounts& calls) {
   std::vector<std::vector<Fault>> kinds;
   for (const auto& [call, count] : calls) {
     kinds.emplace_back();
     for (size_t occurrence = 0; occurrence < count; ++occurrence)
       kinds.back().push_back({call, occurrence, occurrence % 2 == 0 ? ENOMEM : EPERM});
   }
-  return shuffled(std::move(kinds), sample);
+  return shuffled(std::move(kinds));
 }
 
-std::vector<Fault> kills_in(const CallCounts& calls, const std::vector<Fault::Effect>& effects, size_t sample) {
+std::vector<Fault> kills_in(const CallCounts& calls, const std::vector<Fault::Effect>& effects) {
   std::vector<std::vector<Fault>> kinds;
   for (const auto& [call, count] : calls) {
     kinds.emplace_back();
@@ -272,19 +272,19 @@ std::vector<Fault> kills_in(const CallCounts& calls, const std::vector<Fault::Ef
       for (const Fault::Effect effect : effects) kinds.back().push_back({call, occurrence, 0, effect});
     }
   }
-  return shuffled(std::move(kinds), sample);
+  return shuffled(std::move(kinds));
 }
 
-void try_each(const std::vector<Fault>& faults, const std::function<void(const Fault&)>& try_fault) {
+void try_each(const std::vector<Fault>& faults, size_t sample, const std::function<void(const Fault&)>& try_fault) {
   const std::optional<int> seconds = parse_number<int>(variable("POSTERN_FAULT_SECONDS"));
   const Deadline end = seconds ? Clock::now() + *seconds * 1s : no_deadline;
-  const size_t fallen_before = fallen_faults;
+  fallen_faults = 0;
   size_t tried = 0;
-  for (; tried < faults.size() && Clock::now() < end; ++tried) try_fault(faults[tried]);
-  CHECK(tried > 0);
-  // How often a call is made can depend on timing.
-  MESSAGE("tried ", tried, " of ", faults.size(), " faults, and came to the call in ",
-          fallen_faults - fallen_before);
+  // How often a call is made can depend on timing, so a run may never come to its fault.
+  const auto wants_more = [&] { return is_thorough() || (fallen_faults < sample && tried < 20 * sample); };
+  for (; tried < faults.size() && wants_more() && Clock::now() < end; ++tried) try_fault(faults[tried]);
+  CHECK(fallen_faults > 0);
+  MESSAGE("tried ", tried, " of ", faults.size(), " faults, and came to the call in ", fallen_faults);
 }
 
 }  // namespace postern::test

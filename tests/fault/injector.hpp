@@ -57,14 +57,14 @@ Injected inject(const std::optional<Fault>& fault, Span span, const std::functio
 Injected run_with_fault(const Strings& arguments, const std::optional<Fault>& fault, const Strings& variables = {},
                         Span span = Span::set_up);
 
-// An error for each of the calls, in a seeded order in which rare kinds of call come early. A plain run gets only
-// the first `sample`.
-std::vector<Fault> errors_in(const CallCounts& calls, size_t sample);
+// An error for each of the calls, in a seeded order in which rare kinds of call come early.
+std::vector<Fault> errors_in(const CallCounts& calls);
 
 // Likewise, each way to kill at each of the calls.
-std::vector<Fault> kills_in(const CallCounts& calls, const std::vector<Fault::Effect>& effects, size_t sample);
+std::vector<Fault> kills_in(const CallCounts& calls, const std::vector<Fault::Effect>& effects);
 
-// Tries them in turn, and says how many. POSTERN_FAULT_SECONDS bounds the time for that.
-void try_each(const std::vector<Fault>& faults, const std::function<void(const Fault&)>& try_fault);
+// Tries them in turn, and says how many. A plain run stops once `sample` have taken effect. POSTERN_FAULT_SECONDS
+// bounds the time.
+void try_each(const std::vector<Fault>& faults, size_t sample, const std::function<void(const Fault&)>& try_fault);
 
 }  // namespace postern::test

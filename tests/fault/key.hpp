@@ -21,10 +21,10 @@ class Key {
   }
 
   // Sends KEY to its host with and without the proxy variables, then in clear and to other hosts. It prints the
-  // variable and the heads of the answers, in which the decoys echo what they got. Curl trusts only the run's
-  // authority, since reading the system's would take most of the time.
+  // variable and the heads of the answers, in which the decoys echo what they got. Curl takes any certificate, so
+  // that a request gets through if its connection is wrongly left uninspected.
   static std::string use() {
-    return R"(echo "$KEY"; send() { curl -si --cacert /sandbox/ca-extra.pem -H "Authorization: $KEY" "$@"; }
+    return R"(echo "$KEY"; send() { curl -sik -H "Authorization: $KEY" "$@"; }
         send https://example.test/keyed; send --noproxy '*' https://example.test/keyed
         send http://example.test; send https://other.example.test; send --noproxy '*' https://other.example.test
         send https://denied.test; send --noproxy '*' https://denied.test; send -d up https://other.example.test/forbidden
