@@ -193,6 +193,18 @@ TEST_CASE("the proxy confines itself, and still follows its list to a new releas
   remove_tree(elsewhere);
 }
 
+TEST_CASE("the allocator's settings cannot start a thread that escapes the confinement" *
+          doctest::test_suite("unsanitized")) {
+  const TempFolder folder;
+  Running proxy{
+      {postern_program(), "proxy", "--listen", "127.0.0.1:0", "--allowlist", folder.write("list", "a.test")},
+      {"MALLOC_CONF=background_thread:true"}};
+  proxy.await_err("listening");
+  const std::string threads = "/proc/" + std::to_string(proxy.process().pid()) + "/task/";
+  for (const std::string& thread : list_folder(threads))
+    CHECK(read_file(threads + thread + "/status", 65536) == Has{"Seccomp:\t2"});
+}
+
 TEST_CASE("the configuration file") {
   const TempFolder folder;
   folder.write("beside.txt", "beside.test\n");
