@@ -12,16 +12,6 @@
 #include "base/fd.hpp"
 #include "tools/cli/commands/commands.hpp"
 
-// jemalloc reads its settings from this. A large buffer goes back to the system when it is freed, and huge pages do
-// not make an idle process larger. Threads share one arena behind their caches, since jemalloc crashes if it has no
-// memory for a further one. Those caches hold enough for all the requests of one turn of a busy loop.
-extern "C" {
-const char* malloc_conf = "oversize_threshold:262144,narenas:1,thp:never,tcache_nslots_small_min:200";
-// This one overrides MALLOC_CONF and /etc/malloc.conf. A thread from before main() would stay unconfined, and
-// would keep the process from making a user namespace.
-const char* malloc_conf_2_conf_harder = "background_thread:false";
-}
-
 namespace postern {
 namespace {
 
