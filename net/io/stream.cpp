@@ -84,16 +84,17 @@ Awaitable<Io> Stream::fill() {
 // It waits first and reads then, so that all of a thread's streams can share one buffer. That also gives a peer
 // that always has more only one read in each turn.
 Awaitable<Io> Stream::read_socket(std::string& into) {
-  static thread_local std::array<char, read_bytes> scratch;
+  // It is on the heap, since each thread of the program would otherwise have to clear one when it starts.
+  static thread_local const auto scratch = std::make_unique_for_overwrite<std::array<char, read_bytes>>();
   while (is_usable()) {
     if (!std::exchange(may_have_input_, false)) co_await ready_for(socket_, Socket::wait_read);
     if (!is_usable()) break;
     error_code error;
-    const size_t size = socket_.read_some(asio::buffer(scratch), error);
+    const size_t size = socket_.read_some(asio::buffer(*scratch), error);
     if (must_wait(error)) continue;
     if (error) co_return error == asio::error::eof && !has_failed_ ? Io::ended : Io::failed;
     is_bulk_ = size >= bulk_bytes;
-    into.append(scratch.data(), size);
+    into.append(scratch->data(), size);
     co_return Io::ok;
   }
   co_return Io::failed;
