@@ -54,7 +54,7 @@ class Stage {
       : host_user_(host_user), base_(make_tmpfs(frame_bytes, frame_inodes)) {
     attach_mount(base_, open_file(parent_of(staged_root), O_PATH));
     root_ = mount_tmpfs(base_, name_of(staged_root), frame_bytes, frame_inodes);
-    root_device_ = status_of(root_).st_dev;
+    trail_.push_back({"", duplicate(root_.get()), status_of(root_).st_dev});
     checked(::mkdirat(base_.get(), "no-folder", 0), "create a folder to hide others with");
     checked(::mknodat(base_.get(), "no-file", S_IFREG, 0), "create a file to hide others with");
     for (const char* path : {"/proc", "/dev", "/run"}) mount_point(path, true);
@@ -107,7 +107,7 @@ class Stage {
   }
 
   void add(const View::File& file) {
-    const Fd& folder = place_folder_of(file.path);
+    const Fd& folder = folder_of(file.path).fd;
     const Fd made{checked(
         ::openat(folder.get(), name_of(file.path).c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, file.mode),
         "create", file.path)};
@@ -115,7 +115,7 @@ class Stage {
   }
 
   void add(const View::Link& link) {
-    const Fd& folder = place_folder_of(link.path);
+    const Fd& folder = folder_of(link.path).fd;
     const std::string name = name_of(link.path);
     checked(::symlinkat(link.target.c_str(), folder.get(), name.c_str()), "create", link.path);
     hand_over(folder,
@@ -151,6 +151,12 @@ class Stage {
   }
 
  private:
+  struct Place {
+    std::string name;
+    Fd fd;
+    dev_t device = 0;
+  };
+
   Fd mount_tmpfs(const Fd& parent, const std::string& name, uint64_t bytes, uint64_t inodes) {
     checked(::mkdirat(parent.get(), name.c_str(), 0755), "create", name);
     Fd tmpfs = make_tmpfs(bytes, inodes);
@@ -165,32 +171,33 @@ class Stage {
               "hand a folder to the workload");
   }
 
-  // Opens `path` in the sandbox's root. What is missing is made, but never in a folder of the caller's.
-  Fd mount_point(const std::string& path, bool is_folder) {
-    Fd here = duplicate(root_.get());
-    dev_t device = root_device_;
-    const std::vector<std::string_view> names = split(path, "/");
-    for (size_t i = 0; i < names.size(); ++i) {
-      const std::string name{names[i]};
-      const bool is_last = i + 1 == names.size();
-      bool is_new = false;
-      if (own_devices_.contains(device) || (lasting_home_ && mount_id(here) == lasting_home_)) {
-        is_new = (is_last && !is_folder ? ::mknodat(here.get(), name.c_str(), S_IFREG | 0444, 0)
-                                        : ::mkdirat(here.get(), name.c_str(), 0755)) == 0;
-        if (!is_new && errno != EEXIST) throw_errno("create", path);
-      }
-      here = open_beneath(here, name);
-      if (is_new && device != root_device_) hand_over(here);
-      if (!is_new && !is_last) device = status_of(here).st_dev;
+  // Opens `name` in `folder`, on the way to `path`. What is missing is made, but never in a folder of the caller's.
+  Place enter(const Place& folder, const std::string& name, bool is_folder, const std::string& path) const {
+    bool is_new = false;
+    if (own_devices_.contains(folder.device) || (lasting_home_ && mount_id(folder.fd) == lasting_home_)) {
+      is_new = (is_folder ? ::mkdirat(folder.fd.get(), name.c_str(), 0755)
+                          : ::mknodat(folder.fd.get(), name.c_str(), S_IFREG | 0444, 0)) == 0;
+      if (!is_new && errno != EEXIST) throw_errno("create", path);
     }
-    return here;
+    Fd opened = open_beneath(folder.fd, name);
+    if (is_new && folder.device != trail_.front().device) hand_over(opened);
+    const dev_t device = is_new ? folder.device : status_of(opened).st_dev;
+    return {name, std::move(opened), device};
   }
 
-  // Files and links come folder by folder, and before any mount that could cover one.
-  const Fd& place_folder_of(const std::string& path) {
-    if (const std::string folder = parent_of(path); folder != last_folder_.first)
-      last_folder_ = {folder, mount_point(folder, true)};
-    return last_folder_.second;
+  // The folder that holds `path` in the sandbox's root.
+  const Place& folder_of(const std::string& path) {
+    const std::vector<std::string_view> names = split(path, "/");
+    size_t depth = 1;
+    while (depth < std::min(names.size(), trail_.size()) && trail_[depth].name == names[depth - 1]) ++depth;
+    trail_.resize(depth);
+    for (; depth < names.size(); ++depth)
+      trail_.push_back(enter(trail_.back(), std::string(names[depth - 1]), true, path));
+    return trail_.back();
+  }
+
+  Fd mount_point(const std::string& path, bool is_folder) {
+    return enter(folder_of(path), std::string(split(path, "/").back()), is_folder, path).fd;
   }
 
   // The kernel lets nobody rename or remove what is a mount point anywhere in the namespace. So the pins go on
@@ -224,10 +231,11 @@ class Stage {
   std::optional<uid_t> host_user_;
   Fd base_;
   Fd root_;
-  dev_t root_device_ = 0;
   std::set<dev_t> own_devices_;
   std::optional<uint64_t> lasting_home_;  // Its mount. The caller's own home may have the same path.
-  std::pair<std::string, Fd> last_folder_;
+  // The folders from the root down to the one last used. None of them has been covered since it was opened, as a
+  // mount goes on what `mount_point` has just returned.
+  std::vector<Place> trail_;
 };
 
 template <typename Step>
