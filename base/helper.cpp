@@ -2,6 +2,7 @@
 
 #include <fcntl.h>
 #include <linux/capability.h>
+#include <spawn.h>
 #include <sys/prctl.h>
 #include <sys/socket.h>
 #include <unistd.h>
@@ -67,21 +68,37 @@ Confinement confine_to_descriptors(std::string_view seccomp_program) {
   return confinement;
 }
 
-// This does not wait for the program to be loaded. If that fails, the child says why, and its channel closes.
+// This does not fork, since the caller would then take a page fault for each page that it writes again.
 Child execute_helper(HelperKind kind, const Channel& channel) {
-  const Fd null = open_file("/dev/null", O_RDWR);
   const std::vector<std::string> arguments{"postern", "helper",
                                            std::string(kind_names.at(static_cast<size_t>(kind)))};
-  const std::vector<std::string> environment = helper_environment();
-  return Child::fork([&]() -> int {
-    // The terminal's signals must not reach it, since its parent says when to end.
-    checked(::setsid(), "leave the caller's terminal");
-    keep_only_descriptors({null.get(), null.get(), STDERR_FILENO, channel.fd()});
-    reset_signals();
-    // This very program, even if an upgrade has replaced the file.
-    ::execve("/proc/self/exe", c_strings(arguments).data(), c_strings(environment).data());
-    throw_errno("execute the helper", arguments.back());
-  });
+  const auto require = [&](int error) {
+    if (error != 0) throw SystemError("execute the helper " + arguments.back(), error);
+  };
+  posix_spawn_file_actions_t files;
+  require(::posix_spawn_file_actions_init(&files));
+  const std::unique_ptr<posix_spawn_file_actions_t, FreeWith<::posix_spawn_file_actions_destroy>> owner{&files};
+  require(::posix_spawn_file_actions_addopen(&files, STDIN_FILENO, "/dev/null", O_RDWR, 0));
+  require(::posix_spawn_file_actions_adddup2(&files, STDIN_FILENO, STDOUT_FILENO));
+  require(::posix_spawn_file_actions_adddup2(&files, channel.fd(), channel_fd));
+  require(::posix_spawn_file_actions_addclosefrom_np(&files, channel_fd + 1));
+
+  // The terminal's signals must not reach it, since its parent says when to end. No signal is blocked or ignored.
+  posix_spawnattr_t attributes;
+  require(::posix_spawnattr_init(&attributes));
+  sigset_t signals;
+  ::sigemptyset(&signals);
+  require(::posix_spawnattr_setsigmask(&attributes, &signals));
+  ::sigfillset(&signals);
+  require(::posix_spawnattr_setsigdefault(&attributes, &signals));
+  require(
+      ::posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSID | POSIX_SPAWN_SETSIGMASK | POSIX_SPAWN_SETSIGDEF));
+
+  // This very program, even if an upgrade has replaced the file.
+  pid_t pid = 0;
+  require(::posix_spawn(&pid, "/proc/self/exe", &files, &attributes, c_strings(arguments).data(),
+                        c_strings(helper_environment()).data()));
+  return Child::adopt(pid);
 }
 
 HelperProcess HelperProcess::start(HelperKind kind) {

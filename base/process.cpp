@@ -40,9 +40,8 @@ void signal_process(const Fd& process, int signal) {
 }
 
 Child Child::fork(const std::function<int()>& body) {
-  Child child;
-  child.pid_ = checked(::fork(), "start a process");
-  if (child.pid_ == 0) {
+  const pid_t pid = checked(::fork(), "start a process");
+  if (pid == 0) {
     int status = failure_status;
     try {
       status = body();
@@ -51,8 +50,14 @@ Child Child::fork(const std::function<int()>& body) {
     }
     ::_exit(status);
   }
+  return adopt(pid);
+}
+
+Child Child::adopt(pid_t pid) {
+  Child child;
+  child.pid_ = pid;
   try {
-    child.process_ = open_process(child.pid_);
+    child.process_ = open_process(pid);
   } catch (const SystemError& error) {
     if (error.number() != ENOSYS) throw;
   }

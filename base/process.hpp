@@ -23,6 +23,9 @@ class Child {
   // Runs `body` in a copy of this process, which exits with its result and never returns here.
   static Child fork(const std::function<int()>& body);
 
+  // Takes charge of a child that this process has just started.
+  static Child adopt(pid_t pid);
+
   Child() = default;
   Child(Child&& other) noexcept { *this = std::move(other); }
   Child& operator=(Child&& other) noexcept;
