@@ -59,8 +59,9 @@ InitSandbox::InitSandbox(const SandboxSpec& spec, SandboxResources resources, Vi
       view_(std::move(view)),
       runtime_(std::move(runtime)),
       evidence_(std::move(evidence)) {
-  view_.files = std::vector<View::File>{};  // They are in the sandbox by now, and take much memory.
-  verify(set_up(spec));
+  view_.files = std::vector<View::File>{};                // They are in the sandbox by now, and take much memory.
+  ProcessEvidence outside = observe_process(::getpid());  // While the runtime is still starting.
+  verify(set_up(spec), std::move(outside));
   for (const int fd : {runtime_.channel.fd(), progress_.alarm_fd(), resources_.network->proxy_ended_fd()})
     attention_.add(fd, POLLIN);
   if (monitor_) monitor_->report_to(attention_);
@@ -142,8 +143,7 @@ void InitSandbox::open_streams(const StdioPlan& plan) {
 }
 
 // Returns the first protection that its process lacks.
-std::string InitSandbox::observe_init(pid_t init) {
-  ProcessEvidence outside = observe_process(::getpid());
+std::string InitSandbox::observe_init(pid_t init, ProcessEvidence outside) {
   uint64_t network = namespace_id(resources_.network->space());
   if (const std::optional<SeenInGvisor>& gvisor = runtime_.gvisor) {
     evidence_.process = gvisor->init;
@@ -158,11 +158,11 @@ std::string InitSandbox::observe_init(pid_t init) {
   return missing_protection(evidence_.process, outside, network, seccomp_programs().size());
 }
 
-void InitSandbox::verify(pid_t init) {
+void InitSandbox::verify(pid_t init, ProcessEvidence outside) {
   evidence_.profile = resources_.profile;
   evidence_.degraded_reasons = resources_.degraded_reasons;
   evidence_.network = resources_.network->evidence();
-  std::string missing = observe_init(init);
+  std::string missing = observe_init(init, std::move(outside));
   if (!resources_.cgroup->contains(init)) missing = "it is not in its cgroup";
   if (evidence_.network.proxy && std::ranges::count(evidence_.process.interfaces, LinkPlan::sandbox_name) == 0 &&
       missing.empty())

@@ -45,8 +45,8 @@ class InitSandbox final : public Sandbox, public PreparedSandbox {
   pid_t set_up(const SandboxSpec& spec);
   void open_streams(const StdioPlan& plan);
   init::StartProcess request_for(const ProcessSpec& process) const;
-  std::string observe_init(pid_t init);
-  void verify(pid_t init);
+  std::string observe_init(pid_t init, ProcessEvidence outside);
+  void verify(pid_t init, ProcessEvidence outside);
   bool keep_guards();
   void take_report();
   bool has_ended() override;
