@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "base/error_code.hpp"
+#include "base/failure_text.hpp"
 
 namespace postern {
 
@@ -45,7 +46,7 @@ auto refusing_as(ErrorCode code, const Step& step) {
   } catch (const Refusal&) {
     throw;
   } catch (const std::exception& error) {
-    throw Refusal(code, error.what());
+    throw Refusal(code, failure_text(error));
   }
 }
 

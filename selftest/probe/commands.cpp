@@ -5,6 +5,7 @@
 #include <cstring>
 
 #include "base/error.hpp"
+#include "base/failure_text.hpp"
 #include "base/file.hpp"
 #include "base/text.hpp"
 #include "runner/inside/protocol/init.hpp"
@@ -42,7 +43,7 @@ std::string carry_out(std::string_view order) {
   } catch (const SystemError& error) {
     return errno_name(error.number());
   } catch (const std::exception& error) {
-    return "the order failed: " + printable(error.what());
+    return "the order failed: " + printable(failure_text(error));
   }
 }
 

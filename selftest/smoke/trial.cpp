@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "base/failure_text.hpp"
 #include "base/text.hpp"
 #include "netns/namespaces.hpp"
 #include "runner/container/common/own_program.hpp"
@@ -45,7 +46,7 @@ void check(const Report& report, const std::string& id, const std::string& title
     finding.detail = token(refusal.code()) + ": " + refusal.what();
     if (refusal.code() == ErrorCode::limit_unavailable) finding.status = Finding::Status::skipped;
   } catch (const std::exception& error) {
-    finding.detail = error.what();
+    finding.detail = failure_text(error);
   }
   report(finding);
 }

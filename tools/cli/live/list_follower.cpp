@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "base/failure_text.hpp"
 #include "tools/cli/options/command.hpp"
 
 namespace postern {
@@ -62,7 +63,7 @@ ListFollower::ListFollower(const ListFiles& files, const ListSources& sources, c
         } catch (const std::exception& error) {
           // A list that has been narrowed must not stay in force as it was.
           if (is_any_readable({stop_.read.get()})) return;
-          say(std::string("the lists cannot be reloaded, so the run loses its network: ") + error.what());
+          say(std::string("the lists cannot be reloaded, so the run loses its network: ") + failure_text(error));
           rules.end_network();
         }
       }) {}
