@@ -118,7 +118,7 @@ subdir('tools')
 
 # Once many connections have come and gone, glibc's allocator hands out blocks that lie far apart, and a request costs
 # 6% more. A sanitizer brings an allocator of its own.
-allocator = get_option('b_sanitize') == 'none' ? dependency('jemalloc', static: is_static) : []
+allocator = get_option('b_sanitize') == 'none' ? dependency('jemalloc', version: '>= 5.3', static: is_static) : []
 
 postern = executable('postern', main_source,
   cpp_args: version_define,

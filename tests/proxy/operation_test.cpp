@@ -201,8 +201,13 @@ TEST_CASE("the allocator's settings cannot start a thread that escapes the confi
       {"MALLOC_CONF=background_thread:true"}};
   proxy.await_err("listening");
   const std::string threads = "/proc/" + std::to_string(proxy.process().pid()) + "/task/";
+  // The test may run under a filter itself, as in a container.
+  const auto filters_of = [](const std::string& task) {
+    const std::string status = read_file(task + "/status", 65536);
+    return std::stoi(status.substr(status.find('\t', status.find("Seccomp_filters:"))));
+  };
   for (const std::string& thread : list_folder(threads))
-    CHECK(read_file(threads + thread + "/status", 65536) == Has{"Seccomp:\t2"});
+    CHECK(filters_of(threads + thread) > filters_of("/proc/self"));
 }
 
 TEST_CASE("the configuration file") {
