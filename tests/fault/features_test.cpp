@@ -87,7 +87,7 @@ void fail_each_call_of_run(const GuardedProject& project, const Strings& flags, 
     project.desk().does(afterwards);
     return injected;
   };
-  run(std::nullopt);  // It fills the caches, so it makes more calls than those after it.
+  run(std::nullopt);  // It may fill the caches, and then makes more calls than those after it.
   const Injected sound = run(std::nullopt);
   project.check_control(sound.ran);
   try_each(errors_in(sound.calls), 3, [&](const Fault& fault) {

@@ -36,9 +36,9 @@ constexpr std::array spared{
     SYS_rt_sigaction, SYS_rt_sigprocmask, SYS_rt_sigreturn,    SYS_munmap,          SYS_brk,     SYS_wait4,
     SYS_waitid,       SYS_clock_gettime,  SYS_set_tid_address, SYS_restart_syscall, SYS_madvise, SYS_rseq};
 
-// These show that a process exists, and that it goes on.
-constexpr std::array signs_of_life{SYS_execve,  SYS_clone,   SYS_read,   SYS_write,
-                                   SYS_recvmsg, SYS_sendmsg, SYS_connect};
+// These show that a process exists, and that it goes on, if only by trying something again after a pause.
+constexpr std::array signs_of_life{SYS_clock_nanosleep, SYS_flock,   SYS_execve,  SYS_clone,  SYS_read,
+                                   SYS_write,           SYS_recvmsg, SYS_sendmsg, SYS_connect};
 
 // For this thread, and what it starts.
 Fd intercept_calls(std::optional<int> wanted) {
