@@ -83,7 +83,7 @@ Child execute_helper(HelperKind kind, const Channel& channel) {
   require(::posix_spawn_file_actions_adddup2(&files, channel.fd(), channel_fd));
   require(::posix_spawn_file_actions_addclosefrom_np(&files, channel_fd + 1));
 
-  // The terminal's signals must not reach it, since its parent says when to end. No signal is blocked or ignored.
+  // The terminal's signals must not reach it, since its parent says when to end.
   posix_spawnattr_t attributes;
   require(::posix_spawnattr_init(&attributes));
   sigset_t signals;

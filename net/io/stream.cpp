@@ -84,11 +84,11 @@ Awaitable<Io> Stream::fill() {
 // It waits first and reads then, so that all of a thread's streams can share one buffer. That also gives a peer
 // that always has more only one read in each turn.
 Awaitable<Io> Stream::read_socket(std::string& into) {
-  // It is on the heap, since each thread of the program would otherwise have to clear one when it starts.
-  static thread_local const auto scratch = std::make_unique_for_overwrite<std::array<char, read_bytes>>();
   while (is_usable()) {
     if (!std::exchange(may_have_input_, false)) co_await ready_for(socket_, Socket::wait_read);
     if (!is_usable()) break;
+    // It is on the heap, since each thread of the program would otherwise have to clear one when it starts.
+    static thread_local const auto scratch = std::make_unique_for_overwrite<std::array<char, read_bytes>>();
     error_code error;
     const size_t size = socket_.read_some(asio::buffer(*scratch), error);
     if (must_wait(error)) continue;

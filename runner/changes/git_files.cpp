@@ -138,7 +138,7 @@ class Sorter {
 
   static bool is_worktree_record(const std::string& folder) { return name_of(parent_of(folder)) == "worktrees"; }
 
-  // GitParts what could run, or would be missed.
+  // Names what could run, or would be missed.
   bool leave_from_repository(const FileChange& change, const std::string& folder, const std::string& within) {
     const std::string part = within.substr(0, within.find('/'));
     if (!change.review) return false;

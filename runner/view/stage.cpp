@@ -197,7 +197,9 @@ class Stage {
   }
 
   Fd mount_point(const std::string& path, bool is_folder) {
-    return enter(folder_of(path), std::string(split(path, "/").back()), is_folder, path).fd;
+    const std::vector<std::string_view> names = split(path, "/");
+    if (names.empty()) throw Error("nothing can be mounted on the sandbox's root");
+    return enter(folder_of(path), std::string(names.back()), is_folder, path).fd;
   }
 
   // The kernel lets nobody rename or remove what is a mount point anywhere in the namespace. So the pins go on
@@ -234,7 +236,7 @@ class Stage {
   std::set<dev_t> own_devices_;
   std::optional<uint64_t> lasting_home_;  // Its mount. The caller's own home may have the same path.
   // The folders from the root down to the one last used. None of them has been covered since it was opened, as a
-  // mount goes on what `mount_point` has just returned.
+  // mount goes on what `mount_point` has just returned, or on a folder that is new.
   std::vector<Place> trail_;
 };
 
