@@ -58,7 +58,7 @@ TEST_CASE("a sandbox starts further processes, each with its own streams, variab
                   run(on_terminal),
                   run({{"no-such-program"}, {}, {}}),
                   run(sh("curl -s example.test; curl -s example.test:8080 -o /dev/null -w %{http_code}")),
-                  run(sh("touch /usr/a || ls /proc/$$/fd | xargs"))};
+                  run(sh("touch /usr/a || ls -m /proc/$$/fd; exit"))};  // A pipe would show in the list.
     sleeper->signal(SIGTERM);
     lines.push_back(to_the_end(*sleeper));
     lines.emplace_back(sandbox->wait(Clock::now()) || left->wait(Clock::now()) ? "others ended too"
@@ -70,7 +70,7 @@ TEST_CASE("a sandbox starts further processes, each with its own streams, variab
   });
   CHECK(join(seen, "|") ==
         "exited 3 |exited 0 written|exited 0 5 17|failed_to_start 127 |exited 0 hello from example.test|403|"
-        "exited 0 0 1 2|signaled 143 |the others go on|exited|cancelled 137 ");
+        "exited 0 0, 1, 2|signaled 143 |the others go on|exited|cancelled 137 ");
 }
 
 TEST_CASE("a helper can be started with the host's network, after its parent has left that network") {
