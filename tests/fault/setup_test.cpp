@@ -52,6 +52,19 @@ TEST_CASE("whichever system call of the set-up fails, no workload starts with a 
   CHECK(runs_clear_all_cgroups());
 }
 
+TEST_CASE("a start without memory says so, also before main()" * doctest::test_suite("unsanitized")) {
+  const Injected sound = run_with_fault({"--version"}, std::nullopt);
+  size_t explained = 0;
+  for (size_t occurrence = 0; occurrence < sound.calls.at(SYS_mmap); ++occurrence) {
+    const Fault fault{SYS_mmap, occurrence, ENOMEM};
+    const Injected tried = run_with_fault({"--version"}, fault);
+    INFO(tried.describe(fault));
+    check_ending(sound.ran, tried, fault);
+    if (tried.ran.err == Has{"out of memory"}) ++explained;
+  }
+  CHECK(explained > 0);
+}
+
 TEST_CASE("a run whose proxy could not confine itself says so, in its warning and its evidence" *
           doctest::test_suite("unsanitized")) {
   const Strings run{"run", "--allow", "example.test", "--evidence", "-", "--", "true"};

@@ -113,6 +113,12 @@ std::atomic<bool> has_run_out_of_memory = false;
   ::_exit(125);
 }
 
+// Libraries allocate in their static initialisers, so this runs before those.
+[[gnu::constructor(101)]] void install_last_resorts() {
+  std::set_terminate(give_up);
+  std::set_new_handler(throw_out_of_memory);
+}
+
 int dispatch(Arguments arguments, int& failure_status) {
   if (arguments.size() == 2 && arguments[0] == "help") arguments = {arguments[1], "--help"};
   const std::string name = arguments.empty() ? "" : arguments[0];
@@ -138,8 +144,6 @@ int dispatch(Arguments arguments, int& failure_status) {
 
 int main(int count, char** arguments) {
   using namespace postern;
-  std::set_terminate(give_up);
-  std::set_new_handler(throw_out_of_memory);
   int failure_status = 2;
   try {
     reset_inherited_state();
