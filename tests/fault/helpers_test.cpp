@@ -107,20 +107,27 @@ TEST_CASE("the worker's router is a confined process without the token, and is s
 
 TEST_SUITE_END();
 
-TEST_CASE("a worker does not end before its router, so the next finds the port free") {
+TEST_CASE("neither a worker nor a router ends before its helper, so the next finds the port free") {
+  const auto stop_with_slow_helper = [](Running& parent, const Endpoint& port) {
+    const auto take_port = [&] { listen_at(port); };
+    CHECK(error_of(take_port) == Has{"already in use"});
+    const pid_t helper = find_helper(parent.process().pid(), "router");
+    ::kill(helper, SIGSTOP);
+    parent.process().signal(SIGTERM);
+    // A parent that is root has no right to kill its helper, and waits for it.
+    if (!wait_readable(parent.process().ended_fd(), Clock::now() + 300ms)) ::kill(helper, SIGCONT);
+    const int status = parent.finish().status;
+    CHECK(error_of(take_port) == "");
+    return status;
+  };
   Service service;
   const std::string url = field(service.call("POST", "/v1/services", site_request).body, "/url");
-  const auto take_port = [&] { listen_at(parse_endpoint(split(url, "/").at(1)).value()); };
-  CHECK(error_of(take_port) == Has{"already in use"});
+  const Endpoint port = parse_endpoint(split(url, "/").at(1)).value();
+  CHECK(stop_with_slow_helper(service.worker(), port) == 0);
 
-  const Child& worker = service.worker().process();
-  const pid_t router = find_helper(worker.pid(), "router");
-  ::kill(router, SIGSTOP);
-  worker.signal(SIGTERM);
-  // A worker that is root has no right to kill its router, and waits for it.
-  if (!wait_readable(worker.ended_fd(), Clock::now() + 300ms)) ::kill(router, SIGCONT);
-  CHECK(service.worker().finish().status == 0);
-  CHECK(error_of(take_port) == "");
+  Running router{{postern_program(), "router", "--listen", port.text(), "--socket", service.folder() / "socket"}};
+  router.await_err("listening on");
+  CHECK(stop_with_slow_helper(router, port) == 128 + SIGTERM);
 }
 
 TEST_CASE("a production supervisor hands no stream to a router that is not confined") {

@@ -1,3 +1,6 @@
+#include <unistd.h>
+
+#include <csignal>
 
 #include "base/privilege.hpp"
 #include "net/sockets/listen.hpp"
@@ -30,14 +33,17 @@ int router_command(const Arguments& arguments) {
   raise_descriptor_limit();
   std::optional<RouterProcess> router{listener};  // While it can still leave root.
   drop_capabilities();
-  end_on_signals();
+  const Fd signals = catch_signals({SIGINT, SIGTERM});
   say("listening on " + local_endpoint(listener).text());
   asio::io_context context{one_io_thread};
   const SupervisorLink supervisor{context.get_executor(), socket};
   const Dialer dial = routes.empty() ? dial_through_supervisor(supervisor, router) : dial_fixed_routes(routes);
-  run_until_done(context,
-                 keep_routing(router, std::move(listener), dial, [](const std::string& line) { say(line); }));
-  return 0;
+  start_coroutine(context.get_executor(),
+                  keep_routing(router, std::move(listener), dial, [](const std::string& line) { say(line); }));
+  const int signal = serve_until_signal(context, signals, router);
+  reset_signals();
+  static_cast<void>(::raise(signal));
+  ::_exit(128 + signal);  // Process 1 of a container outlives that.
 }
 
 }  // namespace postern
