@@ -2,6 +2,7 @@
 
 #include <fcntl.h>
 #include <sys/inotify.h>
+#include <sys/ioctl.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -39,8 +40,10 @@ int WriterWatch::watch_folder(const std::string& folder) {
 
 void WriterWatch::catch_up() {
   alignas(inotify_event) std::array<char, 16384> buffer{};
-  ssize_t size = 0;
-  while ((size = ::read(inotify_.get(), buffer.data(), buffer.size())) > 0) {
+  int queued = 0;  // A busy log in a watched folder would otherwise keep the loop going.
+  ::ioctl(inotify_.get(), FIONREAD, &queued);
+  for (ssize_t size = 0, left = queued;
+       left > 0 && (size = ::read(inotify_.get(), buffer.data(), buffer.size())) > 0; left -= size) {
     for (const char* at = buffer.data(); at < buffer.data() + size;) {
       const auto* event = reinterpret_cast<const inotify_event*>(at);
       at += sizeof(inotify_event) + event->len;

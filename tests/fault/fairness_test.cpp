@@ -169,4 +169,15 @@ TEST_CASE("a client whose lookups hang takes no other client's") {
   CHECK(is_taken_from("other"));
 }
 
+TEST_CASE("a file that never stops growing beside the allowlist does not hold up a reload" *
+          doctest::test_suite("unsanitized")) {
+  const TempFolder folder;
+  // The trace grows with each read of the proxy's, so there is always another change to be told of.
+  const Running proxy{{"strace", "-D", "-f", "-e", "trace=read", "-o", folder / "trace", postern_program(), "proxy",
+                       "--listen", "127.0.0.1:0", "--allowlist", folder.write("list", "old.test\n")}};
+  proxy.await_err("listening on");
+  REQUIRE(shell("echo new.test >>list", folder.path()).status == 0);
+  CHECK(eventually([&] { return proxy.err() == Has{"allowlist reloaded: 2 rules"}; }));
+}
+
 }  // namespace postern::test
