@@ -40,7 +40,8 @@ int WriterWatch::watch_folder(const std::string& folder) {
 
 void WriterWatch::catch_up() {
   alignas(inotify_event) std::array<char, 16384> buffer{};
-  int queued = 0;  // A busy log in a watched folder would otherwise keep the loop going.
+  // Only what is queued now is read, since a busy log in a watched folder would keep the loop going.
+  int queued = 1 << 20;
   ::ioctl(inotify_.get(), FIONREAD, &queued);
   for (ssize_t size = 0, left = queued;
        left > 0 && (size = ::read(inotify_.get(), buffer.data(), buffer.size())) > 0; left -= size) {

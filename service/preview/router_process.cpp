@@ -32,8 +32,6 @@ Awaitable<void> answer_request(std::shared_ptr<RouterLink> link, StreamRequest r
   co_await link->channel.send<StreamAnswer>(answer);
 }
 
-Awaitable<void> until_readable(Descriptor descriptor) { co_await until_ready(descriptor, Direction::read); }
-
 }  // namespace
 
 RouterProcess::RouterProcess(const Fd& listener) : helper_(HelperProcess::start(HelperKind::router)) {
@@ -86,13 +84,6 @@ Awaitable<void> keep_routing(std::optional<RouterProcess>& router, Fd listener, 
     co_await sleep_until(Clock::now() + restart_pause);
     router.reset();
   }
-}
-
-int serve_until_signal(asio::io_context& context, const Fd& signals, std::optional<RouterProcess>& router) {
-  run_until_done(context, until_readable(make_descriptor(context.get_executor(), duplicate(signals.get()))));
-  if (router) router->stop();
-  router.reset();
-  return take_signal(signals);
 }
 
 }  // namespace postern

@@ -31,8 +31,4 @@ class RouterProcess {
 Awaitable<void> keep_routing(std::optional<RouterProcess>& router, Fd listener, Dialer dial,
                              std::function<void(const std::string&)> say);
 
-// Runs `context` until one of the caught `signals` comes, and gives that. The router, if there is one, has then
-// ended too, so its port is free for whoever is started next.
-int serve_until_signal(asio::io_context& context, const Fd& signals, std::optional<RouterProcess>& router);
-
 }  // namespace postern

@@ -96,6 +96,8 @@ HttpServerSettings admin_server(WorkerContext& worker) {
   return server;
 }
 
+Awaitable<void> until_signal(Descriptor signals) { co_await until_ready(signals, Direction::read); }
+
 }  // namespace
 
 void run_worker(const WorkerSettings& settings, WorkerListeners listeners) {
@@ -103,7 +105,7 @@ void run_worker(const WorkerSettings& settings, WorkerListeners listeners) {
   const Endpoint e2b_endpoint = listeners.e2b ? local_endpoint(listeners.e2b) : endpoint;
   asio::io_context context{one_io_thread};
   const Executor executor = context.get_executor();
-  const Fd signals = catch_signals({SIGINT, SIGTERM});  // Before any thread starts.
+  Fd signals = catch_signals({SIGINT, SIGTERM});  // Before any thread starts.
   WorkerContext worker{{executor, settings.socket, sha256_of_file("/proc/self/exe"),
                         !is_loopback(endpoint.address) || !is_loopback(e2b_endpoint.address)},
                        settings.preview_url};
@@ -134,8 +136,10 @@ void run_worker(const WorkerSettings& settings, WorkerListeners listeners) {
                                            dial_through_supervisor(worker.supervisor, worker.router),
                                            std::bind_front(&MessageLog::say, &log)));
   }
-  serve_until_signal(context, signals, worker.router);
-  ::_exit(0);  // The supervisor sees each connection close, and cancels all but the detached runs.
+  run_until_done(context, until_signal(make_descriptor(executor, std::move(signals))));
+  if (worker.router) worker.router->stop();
+  worker.router.reset();  // This waits for its end, so that its port is free for the next worker.
+  ::_exit(0);             // The supervisor sees each connection close, and cancels all but the detached runs.
 }
 
 }  // namespace postern

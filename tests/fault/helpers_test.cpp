@@ -107,17 +107,18 @@ TEST_CASE("the worker's router is a confined process without the token, and is s
 
 TEST_SUITE_END();
 
-TEST_CASE("neither a worker nor a router ends before its helper, so the next finds the port free") {
+TEST_CASE("when a worker or a router has ended its port is free, however slow its helper is") {
   const auto stop_with_slow_helper = [](Running& parent, const Endpoint& port) {
     const auto take_port = [&] { listen_at(port); };
     CHECK(error_of(take_port) == Has{"already in use"});
-    const pid_t helper = find_helper(parent.process().pid(), "router");
-    ::kill(helper, SIGSTOP);
+    const Fd helper = open_process(find_helper(parent.process().pid(), "router"));
+    signal_process(helper, SIGSTOP);
     parent.process().signal(SIGTERM);
-    // A parent that is root has no right to kill its helper, and waits for it.
-    if (!wait_readable(parent.process().ended_fd(), Clock::now() + 300ms)) ::kill(helper, SIGCONT);
+    // A worker that is root has no right to kill its helper, and waits for it.
+    if (!wait_readable(parent.process().ended_fd(), Clock::now() + 300ms)) signal_process(helper, SIGCONT);
     const int status = parent.finish().status;
     CHECK(error_of(take_port) == "");
+    signal_process(helper, SIGCONT);
     return status;
   };
   Service service;

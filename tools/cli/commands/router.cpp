@@ -1,3 +1,4 @@
+#include <sys/socket.h>
 #include <unistd.h>
 
 #include <csignal>
@@ -11,6 +12,26 @@
 #include "tools/cli/options/shared_options.hpp"
 
 namespace postern {
+namespace {
+
+// The helper has the socket too, and outlives this process by a moment. The next router must find the port free.
+void stop_listening_when_signalled(const Fd& listener) {
+  if (::getpid() == 1) return end_on_signals();  // The whole container ends with it.
+  static const int socket = listener.get();
+  struct sigaction action {};
+  action.sa_flags = static_cast<int>(SA_RESETHAND);
+  action.sa_handler = [](int signal) {
+    ::shutdown(socket, SHUT_RD);
+    static_cast<void>(::raise(signal));
+  };
+  for (const int signal : {SIGHUP, SIGINT, SIGTERM}) {
+    struct sigaction inherited {};
+    ::sigaction(signal, nullptr, &inherited);
+    if (inherited.sa_handler != SIG_IGN) ::sigaction(signal, &action, nullptr);
+  }
+}
+
+}  // namespace
 
 int router_command(const Arguments& arguments) {
   Endpoint listen = parse_listen_address("localhost:8081");
@@ -33,17 +54,14 @@ int router_command(const Arguments& arguments) {
   raise_descriptor_limit();
   std::optional<RouterProcess> router{listener};  // While it can still leave root.
   drop_capabilities();
-  const Fd signals = catch_signals({SIGINT, SIGTERM});
+  stop_listening_when_signalled(listener);
   say("listening on " + local_endpoint(listener).text());
   asio::io_context context{one_io_thread};
   const SupervisorLink supervisor{context.get_executor(), socket};
   const Dialer dial = routes.empty() ? dial_through_supervisor(supervisor, router) : dial_fixed_routes(routes);
-  start_coroutine(context.get_executor(),
-                  keep_routing(router, std::move(listener), dial, [](const std::string& line) { say(line); }));
-  const int signal = serve_until_signal(context, signals, router);
-  reset_signals();
-  static_cast<void>(::raise(signal));
-  ::_exit(128 + signal);  // Process 1 of a container outlives that.
+  run_until_done(context,
+                 keep_routing(router, std::move(listener), dial, [](const std::string& line) { say(line); }));
+  return 0;
 }
 
 }  // namespace postern
