@@ -29,13 +29,15 @@ Prober::Prober(const Probes& probes) {
 }
 
 void Prober::start() {
-  if (!std::exchange(is_busy_, true)) static_cast<void>(channel_.send<StartProbes>({}));
+  is_wanted_again_ = std::exchange(is_busy_, true);
+  if (!is_wanted_again_) static_cast<void>(channel_.send<StartProbes>({}));
 }
 
 std::vector<Primitive> Prober::take_findings() {
   const auto report = channel_.receive<std::vector<Primitive>>(Clock::now() + std::chrono::seconds{10});
   if (!report) throw Error("the process that probes the host has stopped");
   is_busy_ = false;
+  if (is_wanted_again_) start();
   return *report;
 }
 

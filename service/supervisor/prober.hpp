@@ -19,7 +19,8 @@ class Prober {
   Prober(const Prober&) = delete;
   Prober& operator=(const Prober&) = delete;
 
-  // Unless it is busy already. fd() turns readable when the findings are there.
+  // fd() turns readable when the findings are there. Probes that are under way may have missed the change that
+  // the caller asks about, so another round follows them.
   void start();
   int fd() const { return channel_.fd(); }
   std::vector<Primitive> take_findings();
@@ -28,6 +29,7 @@ class Prober {
   Channel channel_;
   Child process_;
   bool is_busy_ = false;
+  bool is_wanted_again_ = false;
 };
 
 }  // namespace postern

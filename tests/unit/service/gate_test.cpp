@@ -7,6 +7,7 @@
 #include "selftest/smoke/results.hpp"
 #include "service/gate/artifacts.hpp"
 #include "service/gate/decision.hpp"
+#include "service/supervisor/prober.hpp"
 #include "tests/support/support.hpp"
 
 namespace postern::test {
@@ -132,6 +133,15 @@ TEST_CASE("a ceiling covers a rule only if it allows all that the rule does") {
                            "203.0.112.0/23", "no.a.test", "~c.*", "*"}) {
     CHECK_MESSAGE(!ceiling.covers(parse_rule(rule)), rule);
   }
+}
+
+TEST_CASE("probes that are asked for while others are under way follow those, once") {
+  int rounds = 0;
+  Prober prober{[&] { return std::vector<Primitive>{{std::to_string(++rounds), true, "", ""}}; }};
+  for (int asked = 0; asked < 3; ++asked) prober.start();
+  CHECK(prober.take_findings().at(0).name == "1");
+  CHECK(prober.take_findings().at(0).name == "2");
+  CHECK_FALSE(wait_readable(prober.fd(), Clock::now() + 100ms));
 }
 
 }  // namespace postern::test
