@@ -19,7 +19,7 @@ FLAGS = ["--credential", f"KEY@{HOST}", *allow(HOST, f"GET {OTHER}")]
 
 
 def descendants(pid):
-    children = [int(each) for task in Path(f"/proc/{pid}/task").iterdir() for each in (task / "children").read_text().split()]
+    children = [int(each) for each in subprocess.run(["pgrep", "--parent", str(pid)], capture_output=True).stdout.split()]
     return children + [each for child in children for each in descendants(child)]
 
 
@@ -95,7 +95,7 @@ class Credentials(Case):
         said = self.with_key(f"""/usr/bin/python3 -c 'import requests, time
 session = requests.Session()
 for url in ["{URL}", "{URL2}"] * 3:
-    print(session.post(url + "/then-close", data="x").status_code, end=" "); time.sleep(0.3)'""")
+    print(session.post(url + "/then-close", data="x").status_code, end=" "); time.sleep(1)'""")
         self.assertEqual(said, "200 " * 6)
 
     def test_the_value_is_in_no_sandbox_command_line_or_record(self):

@@ -137,8 +137,9 @@ class Http2(Case):
         self.assertEqual(peer.outcome(), (1, 200))
         peer.send(peer.head(fields("/small"), 3))
         self.assertEqual(peer.outcome(), (3, 200))
+        origins.resets.clear()
         peer.send(frame(RST_STREAM, 0, 1, number(CANCEL)))
-        eventually(lambda: origins.seen[-1].method == "RESET")
+        eventually(lambda: origins.resets)
         self.assertLess(proxy.record(error="client_closed")["bytesDown"], 1 << 20)
         self.assertEqual(len(origins.connections), 1)
 

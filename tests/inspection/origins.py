@@ -32,6 +32,7 @@ GIT = HOME / "git"
 FILES = HOME / "files"
 NOISE = random.Random(1).randbytes(1 << 20)
 seen = []
+resets = []
 connections = []
 go_on = threading.Event()
 
@@ -278,7 +279,7 @@ class Http2:
         elif isinstance(event, h2.events.StreamEnded):
             threading.Thread(target=self.answer, args=(event.stream_id, self.requests.pop(event.stream_id)), daemon=True).start()
         elif isinstance(event, h2.events.StreamReset):
-            seen.append(Request("RESET", "", []))
+            resets.append(event.stream_id)
 
     def serve(self):
         self.state.initiate_connection()

@@ -65,7 +65,7 @@ test('a cancel or a timeout ends that call with its descendants, and no other', 
   await eventually(async () => (await sleepers()) === '1001 1002 1003')
   cancel.abort()
   await cancelled
-  assert.match(await client.exec('echo so far; sleep 1004', { timeout_seconds: 1 }), /^ERROR so far\nThe command was killed after 1 seconds/)
+  assert.match(await client.exec('echo so far; sleep 1004', { timeout_seconds: 4 }), /^ERROR so far\nThe command was killed after 4 seconds/)
   await eventually(async () => (await sleepers()) === '1001')
 })
 

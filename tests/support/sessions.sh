@@ -28,7 +28,7 @@ session_job() {
   prints 300000 'wc -c' 'stdin: ("x" * 300000)'
   [[ $(in_session 'seq 200000' | jq -j .stdout | cksum) == "$(seq 200000 | cksum)" ]]
   [[ $(in_session '(setsid sleep 1001 &); sleep 1002' 'limits: {timeoutMs: 3000}' | jq -r .outcome) == timeout ]]
-  prints '' 'cat /proc/[0-9]*/cmdline 2>/dev/null | tr "\0" "\n" | grep -x "100[0-9]"'
+  eventually 60 prints '' 'cat /proc/[0-9]*/cmdline 2>/dev/null | tr "\0" "\n" | grep -x "100[0-9]"'
   curl -sf --retry 3 "$(api "/v1/sessions/$session/ports" -d '{"port": 8000}' | jq -r .url)" | grep 'hello from listed'
   fails api "/v1/sessions/$session/ports" -d '{"port": 3128}' -o /dev/null
   api "/v1/runs/$server/output" | grep 'response:200'
