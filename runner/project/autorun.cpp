@@ -21,50 +21,50 @@ using Names = std::unordered_set<std::string_view>;
 constexpr size_t max_autorun_config_bytes = size_t{1} << 20;
 
 // Everything in these.
-const Names folders{".cargo",  ".claude",   ".codex", ".continue", ".cursor", ".devcontainer", ".direnv",
-                    ".gemini", ".githooks", ".helix", ".husky",    ".idea",   ".kiro",         ".mise",
-                    ".mvn",    ".opencode", ".roo",   ".run",      ".vscode", ".windsurf",     ".zed"};
+const Names autorun_folders{".cargo",  ".claude",   ".codex", ".continue", ".cursor", ".devcontainer", ".direnv",
+                            ".gemini", ".githooks", ".helix", ".husky",    ".idea",   ".kiro",         ".mise",
+                            ".mvn",    ".opencode", ".roo",   ".run",      ".vscode", ".windsurf",     ".zed"};
 
-const Names files{".aider.conf.yml",
-                  ".bash_aliases",
-                  ".bash_login",
-                  ".bash_logout",
-                  ".bash_profile",
-                  ".bashrc",
-                  ".devcontainer.json",
-                  ".dir-locals.el",
-                  ".envrc",
-                  ".exrc",
-                  ".gdbinit",
-                  ".gitconfig",
-                  ".lazy.lua",
-                  ".lefthook.yml",
-                  ".lldbinit",
-                  ".mcp.json",
-                  ".mise.local.toml",
-                  ".mise.toml",
-                  ".npmrc",
-                  ".nvim.lua",
-                  ".nvimrc",
-                  ".pnpmfile.cjs",
-                  ".pre-commit-config.yaml",
-                  ".profile",
-                  ".Rprofile",
-                  ".vimrc",
-                  ".yarnrc",
-                  ".yarnrc.yml",
-                  ".zlogin",
-                  ".zprofile",
-                  ".zshenv",
-                  ".zshrc",
-                  "build.rs",
-                  "lefthook-local.yml",
-                  "lefthook.yml",
-                  "mise.local.toml",
-                  "mise.toml",
-                  "opencode.json",
-                  "postern.toml",
-                  "rust-toolchain.toml"};
+const Names autorun_files{".aider.conf.yml",
+                          ".bash_aliases",
+                          ".bash_login",
+                          ".bash_logout",
+                          ".bash_profile",
+                          ".bashrc",
+                          ".devcontainer.json",
+                          ".dir-locals.el",
+                          ".envrc",
+                          ".exrc",
+                          ".gdbinit",
+                          ".gitconfig",
+                          ".lazy.lua",
+                          ".lefthook.yml",
+                          ".lldbinit",
+                          ".mcp.json",
+                          ".mise.local.toml",
+                          ".mise.toml",
+                          ".npmrc",
+                          ".nvim.lua",
+                          ".nvimrc",
+                          ".pnpmfile.cjs",
+                          ".pre-commit-config.yaml",
+                          ".profile",
+                          ".Rprofile",
+                          ".vimrc",
+                          ".yarnrc",
+                          ".yarnrc.yml",
+                          ".zlogin",
+                          ".zprofile",
+                          ".zshenv",
+                          ".zshrc",
+                          "build.rs",
+                          "lefthook-local.yml",
+                          "lefthook.yml",
+                          "mise.local.toml",
+                          "mise.toml",
+                          "opencode.json",
+                          "postern.toml",
+                          "rust-toolchain.toml"};
 
 // An editor loads these as programs when a file is opened.
 bool is_linters_program(std::string_view name) {
@@ -76,13 +76,13 @@ bool is_linters_program(std::string_view name) {
 // `folder` is the name of the one that holds it.
 bool is_run_by_its_name(std::string_view folder, std::string_view name) {
   return (folder == "bin" && name.starts_with("activate")) || name.ends_with(".code-workspace") ||
-         is_linters_program(name) || files.contains(name) || folders.contains(name);
+         is_linters_program(name) || autorun_files.contains(name) || autorun_folders.contains(name);
 }
 
 // Agents keep whole copies of the project in .claude/worktrees.
 bool is_in_tools_folder(const std::vector<std::string_view>& names) {
   for (size_t i = 0; i < names.size(); ++i) {
-    if (folders.contains(names[i]) && (i + 1 == names.size() || names[i + 1] != "worktrees")) return true;
+    if (autorun_folders.contains(names[i]) && (i + 1 == names.size() || names[i + 1] != "worktrees")) return true;
   }
   return false;
 }
@@ -145,7 +145,8 @@ class Search {
       return true;
     });
     // What is in a folder that was renamed keeps its old times.
-    const bool may_be_renamed = place.runs_all && !place.is_hooks && folders.contains(place.name) && !has_named_one;
+    const bool may_be_renamed =
+        place.runs_all && !place.is_hooks && autorun_folders.contains(place.name) && !has_named_one;
     if (may_be_renamed && has_changed(folder.fd, ".")) add(folder.path + '/');
   }
 

@@ -12,7 +12,7 @@ namespace {
 constexpr uint16_t kubelet_port = 10250;
 
 template <typename Value>
-const Value& given(const std::optional<Value>& target, const std::string& flag) {
+Value given(const std::optional<Value>& target, const std::string& flag) {
   if (!target) throw Skip("there is no target; name one with " + flag);
   return *target;
 }
@@ -31,7 +31,7 @@ class ClusterChecks {
   ClusterChecks(const Trial& trial, const ClusterTargets& targets) : trial_(trial), targets_(targets) {}
 
   std::string direct_dial() {
-    const Endpoint& server = given(targets_.direct, "--direct");
+    const Endpoint server = given(targets_.direct, "--direct");
     granted().expect(through_door(server.text()), "200");
     return pod_cannot_dial(granted(), server, "a NetworkPolicy of the namespace opens the way") +
            ", and answers through the proxy";
