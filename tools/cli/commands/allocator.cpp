@@ -1,4 +1,7 @@
 // The settings of jemalloc, which reads them when memory is first allocated, before main().
+#include <malloc.h>
+
+#include <cstdlib>
 #include <string_view>
 
 // A large buffer goes back to the system when it is freed, and huge pages do not make an idle process larger.
@@ -10,6 +13,9 @@ const char* malloc_conf = POSTERN_ALLOCATOR_SETTINGS;
 // This one overrides MALLOC_CONF and /etc/malloc.conf. A thread from before main() would stay unconfined, and
 // would keep the process from making a user namespace.
 const char* malloc_conf_2_conf_harder = "background_thread:false";
+
+// conda-forge's jemalloc lacks this one. Asio would then take blocks from the C library, and give them to jemalloc.
+[[gnu::weak]] void* aligned_alloc(size_t alignment, size_t size) noexcept { return ::memalign(alignment, size); }
 }
 
 namespace {
