@@ -47,8 +47,10 @@ std::string try_cgroups(const Trial& trial) {
   Probe plain{trial};
   require_not_degraded_by(plain.sandbox().evidence(), "no_cgroup_v2");
   require_not_degraded_by(plain.sandbox().evidence(), "no_swap_limit");
+  // Under gVisor, the processes alone can take all that the memory limit below allows.
+  Probe forker{trial, limited_to([](Limits& limits) { limits.pids = 16; })};
+  require(forker.ask("fork 32") != "32", "the pids limit has no effect");
   Probe probe{trial, limited_to([](Limits& limits) { limits = {48 * mebibyte, 16, 1.0, {}, {}, {}}; })};
-  require(probe.ask("fork 32") != "32", "the pids limit has no effect");
   probe.tell("hog 96");
   require(probe.wait().outcome == Outcome::oom, "the memory limit has no effect");
   return "v2; the pids and memory limits bite, and the CPU limit reads back";
