@@ -125,8 +125,8 @@ transparent_sidecar() {
     curl -s metadata.example.test | grep ssrf_floor
     if curl -s -m 2 169.254.169.254 || curl -s unlisted-beside.example.test || nslookup unlisted-beside.example.test 192.0.2.1; then exit 1; fi'
   (($(arrivals 'dns unlisted-beside') == 0))
-  has_refused() { docker logs proxy | grep '"method":"DNS"' >refused; }
-  eventually 60 has_refused
+  eventually 60 sh -c 'docker logs proxy | grep unlisted-beside'
+  docker logs proxy | grep '"method":"DNS"' | tee refused
   grep '"host":"unlisted-beside.example.test"' refused
   fails grep -v '"host":"unlisted-beside.example.test"' refused
 }
