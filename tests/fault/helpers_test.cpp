@@ -107,7 +107,7 @@ TEST_CASE("the worker's router is a confined process without the token, and is s
 
 TEST_SUITE_END();
 
-TEST_CASE("when a worker or a router has ended its port is free, however slow its helper is") {
+TEST_CASE("when a worker or a router is told to stop, a slow helper does not keep its port taken") {
   const auto stop_with_slow_helper = [](Running& parent, const Endpoint& port) {
     const auto take_port = [&] { listen_at(port); };
     CHECK(error_of(take_port) == Has{"already in use"});
