@@ -45,6 +45,8 @@ bool Address::is_unspecified() const {
   return std::ranges::all_of(octets(), [](uint8_t octet) { return octet == 0; });
 }
 
+bool Address::is_loopback() const { return is_v4() ? octets()[0] == 127 : *this == parse_address("::1"); }
+
 std::span<const uint8_t> Address::octets() const { return std::span{bytes_}.subspan(is_v4() ? v4_offset : 0); }
 
 std::string Address::text() const {

@@ -25,6 +25,7 @@ class Address {
   bool is_v4() const { return std::memcmp(bytes_.data(), "\0\0\0\0\0\0\0\0\0\0\xFF\xFF", 12) == 0; }
   uint32_t v4_number() const;  // Of an IPv4 address, as v4() takes it.
   bool is_unspecified() const;
+  bool is_loopback() const;
   const Bytes& bytes() const { return bytes_; }  // IPv4 in its mapped form.
   std::span<const uint8_t> octets() const;       // Four or sixteen, in network order.
   std::string text() const;

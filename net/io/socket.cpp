@@ -42,6 +42,11 @@ bool is_quiet(Socket& socket) {
 
 void send_without_delay(int socket) { set_option(socket, IPPROTO_TCP, TCP_NODELAY, 1); }
 
+void send_without_pacing(int listener) {
+  constexpr std::string_view algorithm = "reno";
+  ::setsockopt(listener, IPPROTO_TCP, TCP_CONGESTION, algorithm.data(), algorithm.size());
+}
+
 void end_handshake_with_first_bytes(int socket) { set_option(socket, IPPROTO_TCP, TCP_QUICKACK, 0); }
 
 void send_keep_alive_probes(int socket) {

@@ -19,6 +19,11 @@ bool is_quiet(Socket& socket);
 void send_without_delay(int socket);
 void send_keep_alive_probes(int socket);
 
+// For a listener whose clients are all on this machine. The host's congestion control may be BBR, which sets a
+// timer for each packet to spare a bottleneck that such a link does not have. Reno does not, and every user may
+// choose it.
+void send_without_pacing(int listener);
+
 // Call it before connecting. It saves a packet, but the server hears of a caller that stays silent 200 ms later.
 void end_handshake_with_first_bytes(int socket);
 

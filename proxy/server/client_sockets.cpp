@@ -1,10 +1,13 @@
 #include "proxy/server/client_sockets.hpp"
 
+#include "net/io/socket.hpp"
+#include "net/sockets/listen.hpp"
 #include "proxy/ingress/proxy_port.hpp"
 
 namespace postern {
 
 void ClientSockets::listen(Fd listener, const Ingress& ingress) {
+  if (caller_.link || local_endpoint(listener).address.is_loopback()) send_without_pacing(listener.get());
   listeners_.emplace_back(proxy_.executor(), std::move(listener),
                           [this, &ingress](Fd socket, const Address& client) {
                             Caller caller = caller_;

@@ -21,10 +21,6 @@
 namespace postern {
 namespace {
 
-bool is_loopback(const Address& address) {
-  return address.is_v4() ? address.octets()[0] == 127 : address == parse_address("::1");
-}
-
 // The supervisor refuses such a worker's runs in any case. This says so at once.
 Awaitable<void> refuse_dev_supervisor(const SupervisorLink& link) {
   std::string health;
@@ -107,7 +103,7 @@ void run_worker(const WorkerSettings& settings, WorkerListeners listeners) {
   const Executor executor = context.get_executor();
   Fd signals = catch_signals({SIGINT, SIGTERM});  // Before any thread starts.
   WorkerContext worker{{executor, settings.socket, sha256_of_file("/proc/self/exe"),
-                        !is_loopback(endpoint.address) || !is_loopback(e2b_endpoint.address)},
+                        !endpoint.address.is_loopback() || !e2b_endpoint.address.is_loopback()},
                        settings.preview_url};
   if (listeners.previews) worker.router.emplace(listeners.previews);  // While it can still leave root.
   const TlsContext tls =

@@ -63,6 +63,19 @@ TEST_CASE("bulk bytes arrive whole and are counted, and the pipes are given back
   CHECK(field(proxy.record_with(R"("event":"end")"), "/bytesDown") == std::to_string(bytes.size() + 4));
 }
 
+TEST_CASE("only a listener that no other machine can reach does without the host's congestion control") {
+  const Proxy proxy{"scripted.test", {"--listen", "[::1]:3201", "--listen", "0.0.0.0:3202"}};
+  const auto algorithm_at = [&](const std::string& address, uint16_t port) {
+    Peer client = connect_from(address, {parse_address(address).value(), port});
+    client.send(get_request("refused.test"));
+    REQUIRE(verdict_of(client.read_message()) == "403 not_listed");
+    return shell("ss -Hti state established sport = " + std::to_string(port) + " | awk 'NR == 2 { print $1 }'").out;
+  };
+  CHECK(algorithm_at("127.0.0.1", proxy.endpoint().port) == "reno\n");
+  CHECK(algorithm_at("::1", 3201) == "reno\n");
+  CHECK(algorithm_at("127.0.0.1", 3202) == read_file("/proc/sys/net/ipv4/tcp_congestion_control", 100));
+}
+
 TEST_CASE("a download that is cut off leaves none of its bytes for the next") {
   const Proxy proxy{"scripted.test", {"--threads", "1"}};
   const Origin origin{80};
