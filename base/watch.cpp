@@ -30,6 +30,22 @@ std::optional<bool> ask_lease(int fd) {
   return false;
 }
 
+std::vector<FileEvent> take_file_events(int inotify) {
+  std::vector<FileEvent> events;
+  alignas(inotify_event) std::array<char, 16384> buffer{};
+  int queued = 1 << 20;
+  ::ioctl(inotify, FIONREAD, &queued);
+  for (ssize_t size = 0, left = queued; left > 0 && (size = ::read(inotify, buffer.data(), buffer.size())) > 0;
+       left -= size) {
+    for (const char* at = buffer.data(); at < buffer.data() + size;) {
+      const auto* event = reinterpret_cast<const inotify_event*>(at);
+      at += sizeof(inotify_event) + event->len;
+      events.push_back({event->wd, event->mask, event->len > 0 ? event->name : ""});
+    }
+  }
+  return events;
+}
+
 // Without inotify (its instances are rationed), leases and stamps still work.
 WriterWatch::WriterWatch() : inotify_(::inotify_init1(IN_CLOEXEC | IN_NONBLOCK)) {}
 
@@ -39,27 +55,18 @@ int WriterWatch::watch_folder(const std::string& folder) {
 }
 
 void WriterWatch::catch_up() {
-  alignas(inotify_event) std::array<char, 16384> buffer{};
-  // Only what is queued now is read, since a busy log in a watched folder would keep the loop going.
-  int queued = 1 << 20;
-  ::ioctl(inotify_.get(), FIONREAD, &queued);
-  for (ssize_t size = 0, left = queued;
-       left > 0 && (size = ::read(inotify_.get(), buffer.data(), buffer.size())) > 0; left -= size) {
-    for (const char* at = buffer.data(); at < buffer.data() + size;) {
-      const auto* event = reinterpret_cast<const inotify_event*>(at);
-      at += sizeof(inotify_event) + event->len;
-      const Key key{event->wd, event->len > 0 ? event->name : ""};
-      if ((event->mask & IN_Q_OVERFLOW) != 0) {
-        modified_.clear();
-        created_.clear();
-      } else if ((event->mask & IN_MODIFY) != 0) {
-        modified_.insert(key);
-      } else if ((event->mask & IN_CREATE) != 0) {
-        created_.insert(key);
-      } else {
-        modified_.erase(key);
-        created_.erase(key);
-      }
+  for (const FileEvent& event : take_file_events(inotify_.get())) {
+    const Key key{event.watch, event.name};
+    if ((event.mask & IN_Q_OVERFLOW) != 0) {
+      modified_.clear();
+      created_.clear();
+    } else if ((event.mask & IN_MODIFY) != 0) {
+      modified_.insert(key);
+    } else if ((event.mask & IN_CREATE) != 0) {
+      created_.insert(key);
+    } else {
+      modified_.erase(key);
+      created_.erase(key);
     }
   }
 }

@@ -4,6 +4,7 @@
 #include <set>
 #include <string>
 #include <utility>
+#include <vector>
 
 #include "base/fd.hpp"
 #include "base/file.hpp"
@@ -12,6 +13,15 @@ namespace postern {
 
 // Whether any process has this file open for writing, if the kernel will tell us. `fd` is open for reading.
 std::optional<bool> ask_lease(int fd);
+
+struct FileEvent {
+  int watch;
+  uint32_t mask;
+  std::string name;  // Empty unless the watch is on a folder.
+};
+
+// Takes the events that an inotify descriptor holds now. A busy folder would never stop giving more.
+std::vector<FileEvent> take_file_events(int inotify);
 
 // Reads files that other programs rewrite, but never one that is half written.
 //

@@ -75,7 +75,7 @@ void GuardMonitor::report_to(const EventSet& attention) const {
 
 void GuardMonitor::take_events() {
   std::multimap<int, GuardedFile*> by_watch;
-  for (const FolderEvents::Event& event : events_.take()) {
+  for (const FileEvent& event : events_.take()) {
     if (by_watch.empty()) {
       for (GuardedFile& file : files_) by_watch.emplace(file.watch(), &file);
     }
@@ -94,7 +94,7 @@ void GuardMonitor::take_events() {
 }
 
 // Git writes NAME.lock and renames it. When the guard refuses that, git deletes it, and says only that it is busy.
-void GuardMonitor::notice_lock(const FolderEvents::Event& event, const GuardedFile& file) {
+void GuardMonitor::notice_lock(const FileEvent& event, const GuardedFile& file) {
   if (event.name != file.name() + ".lock") return;
   if ((event.mask & IN_MODIFY) != 0) written_locks_.insert(file.host_path());
   if ((event.mask & (IN_DELETE | IN_MOVE)) == 0 || written_locks_.erase(file.host_path()) == 0) return;

@@ -44,7 +44,7 @@ class GuardMonitor {
  private:
   void keep(const View::Mount& mount, const Guard& guard, bool new_to_us);
   void take_events();
-  void notice_lock(const FolderEvents::Event& event, const GuardedFile& file);
+  void notice_lock(const FileEvent& event, const GuardedFile& file);
   void look();
   bool is_safe_path(const std::string& address, const GuardedFile& config) const;
 

@@ -42,7 +42,7 @@ WorktreeWatch::WorktreeWatch(const View& view, const View::Mount& mount, const s
     repository_watch_ = events.watch(folder, coming_and_going);
 }
 
-void WorktreeWatch::notice(const FolderEvents::Event& event) {
+void WorktreeWatch::notice(const FileEvent& event) {
   const bool is_folder = event.watch == repository_watch_ && event.name == "worktrees";
   const bool is_record = event.watch == folder_watch_ && (event.mask & coming_and_going) != 0;
   if (is_folder || is_record || event.watch < 0) has_changed_ = true;

@@ -21,7 +21,7 @@ class WorktreeWatch {
   WorktreeWatch(const View& view, const View::Mount& mount, const std::string& repository, const LiveStage& stage,
                 const FolderEvents& events);
 
-  void notice(const FolderEvents::Event& event);
+  void notice(const FileEvent& event);
   bool needs_recheck() const { return has_changed_; }
   bool has_no_watch() const { return repository_watch_ < 0; }
 
