@@ -32,6 +32,17 @@ TEST_CASE("a sandbox has the same /etc with a new cache, a used one and none, wh
   CHECK(ran.out.empty());
 }
 
+TEST_CASE("a link that could not be followed once is not missing from later sandboxes") {
+  const TempFolder folder;
+  const Ran ran = shell(prelude + R"sh(
+    look >sound; rm -r run/postern-cache
+    link=/etc/$(awk '$2 == "l" && $1 ~ /^..php/ { print substr($1, 3); exit }' sound); test -L "$link"
+    strace -f -o calls -P "$link" -e trace=%file -e inject=readlink,readlinkat:error=EIO postern run -- true || :
+    grep -q INJECTED calls; look | diff sound -)sh",
+                        folder.path());
+  CHECK_MESSAGE(ran.status == 0, ran.out, ran.err);
+}
+
 TEST_CASE("a copy that has been changed is not used") {
   const TempFolder folder;
   const Ran ran = shell(prelude + R"sh(

@@ -1,4 +1,5 @@
 #include <fcntl.h>
+#include <sys/resource.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -71,6 +72,18 @@ TEST_CASE("a tree deeper than any path is removed, and a link in it is not follo
   remove_tree(folder / "tree");
   CHECK_FALSE(exists(folder / "tree"));
   CHECK(exists(folder / "kept/file"));
+}
+
+TEST_CASE("a wait that fails is not taken for one that has run out") {
+  const Fd readable = open_file("/dev/null", O_RDONLY);
+  CHECK(wait_readable(readable.get(), Clock::now()));
+  rlimit usual{};
+  REQUIRE(::getrlimit(RLIMIT_NOFILE, &usual) == 0);
+  const rlimit none{0, usual.rlim_max};  // The kernel polls no more descriptors than that.
+  REQUIRE(::setrlimit(RLIMIT_NOFILE, &none) == 0);
+  const std::string failure = error_of([&] { wait_readable(readable.get(), Clock::now()); });
+  REQUIRE(::setrlimit(RLIMIT_NOFILE, &usual) == 0);
+  CHECK(failure == Has{"wait for a descriptor"});
 }
 
 TEST_CASE("SHA-256") { CHECK(sha256("abc") == "ba7816bf8f01cfea414140de5dae2223b00361a396177a9cb410ff61f20015ad"); }
