@@ -1,7 +1,5 @@
 #include "tests/fault/crowd.hpp"
 
-#include "runner/limits/cgroup_parent.hpp"
-
 namespace postern::test {
 namespace {
 
@@ -46,17 +44,8 @@ size_t kibibytes_of(pid_t process, const std::string& kind) {
   return std::stoul(status.substr(status.find(kind + ':') + kind.size() + 1));
 }
 
-size_t count_run_cgroups() {
-  static const CgroupParent home = find_cgroup_parent();  // Once, since that also clears what is left over.
-  size_t count = 0;
-  for (const auto& entry : home.folders) {
-    for (const std::string& name : list_folder(entry.second)) count += name.starts_with("postern-run-") ? 1 : 0;
-  }
-  return count;
-}
-
 bool runs_clear_all_cgroups() {
-  return eventually([] { return sandboxed({}, "true").status == 0 && count_run_cgroups() == 0; });
+  return eventually([] { return sandboxed({}, "true").status == 0 && run_cgroups().empty(); });
 }
 
 Squeeze::Squeeze(pid_t process, __rlimit_resource resource, rlim_t limit) : process_(process), resource_(resource) {

@@ -41,7 +41,6 @@ class Crowd {
 size_t descriptors_of(pid_t process);
 size_t kibibytes_of(pid_t process, const std::string& kind = "RssAnon");
 
-size_t count_run_cgroups();
 bool runs_clear_all_cgroups();  // Every start of Postern clears what is left over.
 
 // Lowers a soft limit of a process for as long as this lives.

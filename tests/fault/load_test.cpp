@@ -54,7 +54,7 @@ std::string holdings_of(pid_t supervisor, const std::string& state) {
   };
   return fmt::format("{} descriptors, {} threads, {} links, {} mounts, {} cgroups, {} processes, {} files",
                      descriptors_of(supervisor), list_folder(fmt::format("/proc/{}/task", supervisor)).size(),
-                     lines_in("net/dev") - 3, lines_in("mountinfo"), count_run_cgroups(),
+                     lines_in("net/dev") - 3, lines_in("mountinfo"), run_cgroups().size(),
                      processes_with("/sandbox/init").size(), lines_of(shell("find", state).out).size());
 }
 

@@ -115,7 +115,7 @@ TEST_CASE("a supervisor or worker that runs out of descriptors at any step says 
     CHECK(refusals > 0);
     CHECK(field(service.run(job), "/stdout") == sound);
   }
-  CHECK(eventually([] { return count_run_cgroups() == 0; }));
+  CHECK(eventually([] { return run_cgroups().empty(); }));
 }
 
 // A sanitizer's allocator would end the process.

@@ -1,7 +1,7 @@
 #include <unistd.h>
 
+#include <algorithm>
 #include <csignal>
-#include <set>
 #include <thread>
 
 #include "base/hash.hpp"
@@ -105,16 +105,15 @@ TEST_CASE_FIXTURE(Recorded, "a signal reaches the workload, and one that ignores
   CHECK(stopped("trap '' TERM", SIGTERM) == "137 cancelled");
 }
 
+TEST_CASE("the cgroups that the tests look for include those of their own live runs") {
+  SKIP_IF(find_cgroup_parent().folders.empty(), "this user may make no cgroup");
+  Running run{{postern_program(), "run", "--", "sh", "-c", "echo started; cat"}};
+  run.await_out("started");
+  CHECK_FALSE(run_cgroups().empty());
+}
+
 TEST_CASE("a run that is stopped at any moment leaves no process and no cgroup") {
-  const auto run_cgroups = [parent = find_cgroup_parent()] {
-    std::set<std::string> paths;
-    for (const auto& entry : parent.folders) {
-      for (const std::string& name : list_folder(entry.second))
-        if (name.starts_with("postern-run-")) paths.insert(entry.second + '/' + name);
-    }
-    return paths;
-  };
-  const std::set<std::string> earlier = run_cgroups();
+  const Strings earlier = run_cgroups();
   const std::string marker = "765.432" + std::to_string(::getpid());
   for (int round = 0; round < 40; ++round) {
     Running run{{postern_program(), "run", "--", "sh", "-c", "setsid sleep " + marker + " & wait"}};
@@ -123,9 +122,8 @@ TEST_CASE("a run that is stopped at any moment leaves no process and no cgroup")
     REQUIRE(run.finish().status == 143);
     REQUIRE(processes_with(marker).empty());
   }
-  // Others on this machine may have runs too.
   for (const std::string& path : run_cgroups())
-    CHECK_MESSAGE(eventually([&] { return earlier.contains(path) || !exists(path); }), path);
+    CHECK_MESSAGE(eventually([&] { return std::ranges::count(earlier, path) > 0 || !exists(path); }), path);
 }
 
 TEST_CASE("standard streams pass byte for byte") {

@@ -1,12 +1,18 @@
 #include "tests/support/programs.hpp"
 
 #include <fcntl.h>
+#include <fmt/format.h>
 #include <sys/prctl.h>
 #include <sys/resource.h>
+#include <sys/stat.h>
+#include <sys/sysmacros.h>
 #include <unistd.h>
 
 #include <csignal>
 #include <cstdlib>
+
+#include "base/claim.hpp"
+#include "runner/limits/cgroup_parent.hpp"
 
 namespace postern::test {
 namespace {
@@ -15,6 +21,27 @@ std::string required_variable(const char* name) {
   const char* value = std::getenv(name);
   if (value == nullptr) throw Error(std::string(name) + " is not set; tools/test sets it");
   return value;
+}
+
+// Empty if the process has ended.
+std::string table_of(std::string_view process, const char* name) {
+  const Fd file{::open(fmt::format("/proc/{}/{}", process, name).c_str(), O_RDONLY | O_CLOEXEC)};
+  return file ? read_up_to(file.get(), 1 << 20) : "";
+}
+
+bool is_of_family(const std::string& limits) { return limits == Has{std::to_string(family_mark())}; }
+
+bool is_claimed_by_stranger(const std::string& folder) {
+  struct stat status {};
+  if (::stat(folder.c_str(), &status) != 0) return false;
+  const std::string file =
+      fmt::format("{:02x}:{:02x}:{}", major(status.st_dev), minor(status.st_dev), status.st_ino);
+  for (const std::string& lock : lines_of(read_file("/proc/locks", 1 << 24))) {
+    const auto words = split(lock, " ");  // NUMBER FLOCK ADVISORY WRITE PROCESS FILE START END
+    const std::string limits = words.at(5) == file ? table_of(words.at(4), "limits") : "";
+    if (!limits.empty()) return !is_of_family(limits);
+  }
+  return false;
 }
 
 std::string content_of(const Fd& file) {
@@ -114,13 +141,22 @@ std::vector<pid_t> processes_with(const std::string& marker) {
   std::vector<pid_t> found;
   for (const std::string& name : list_folder("/proc")) {
     const auto pid = parse_number<pid_t>(name);
-    const auto holds = [&](const char* table, const std::string& piece) {
-      const Fd file{::open(("/proc/" + name + table).c_str(), O_RDONLY | O_CLOEXEC)};
-      return file && read_up_to(file.get(), 1 << 20) == Has{piece};
-    };
-    if (pid && holds("/cmdline", marker) && holds("/limits", std::to_string(family_mark()))) found.push_back(*pid);
+    if (pid && table_of(name, "cmdline") == Has{marker} && is_of_family(table_of(name, "limits")))
+      found.push_back(*pid);
   }
   return found;
+}
+
+Strings run_cgroups() {
+  static const CgroupParent parent = find_cgroup_parent();  // Once, since that also clears what is left over.
+  Strings paths;
+  for (const auto& entry : parent.folders) {
+    for (const std::string& name : list_folder(entry.second)) {
+      const std::string path = entry.second + '/' + name;
+      if (name.starts_with(run_prefix) && !is_claimed_by_stranger(path)) paths.push_back(path);
+    }
+  }
+  return paths;
 }
 
 std::vector<pid_t> children_of(pid_t process) {
