@@ -17,6 +17,9 @@ constexpr auto npos = std::string_view::npos;
   throw Error(fmt::format("{} {}", quote(text), advice));
 }
 
+// find_first_of would call memchr for each character, which shows in a long list.
+size_t find_blank(std::string_view text) { return std::min(text.find(' '), text.find('\t')); }
+
 // Where the ports begin. A bare IPv6 address has colons of its own, so it takes ports only after
 // brackets or a prefix length.
 size_t find_port_colon(std::string_view text) {
@@ -65,7 +68,7 @@ void parse_host_into(Rule& rule, std::string_view host) {
 
 void parse_hosts_into(Rule& rule, std::string_view text) {
   if (text.empty() || text == "~") throw Error("the rule is empty; write a host such as example.com");
-  if (text.find_first_of(" \t") != npos || text.find("://") != npos) reject(text, "is not one rule");
+  if (find_blank(text) != npos || text.find("://") != npos) reject(text, "is not one rule");
   if (text.starts_with('~')) {
     rule.kind = Rule::Kind::pattern;
     rule.name = text.substr(1);
@@ -95,7 +98,7 @@ struct Words {
 };
 
 std::optional<Words> take_verb(std::string_view text) {
-  size_t end = text.find_first_of(" \t");
+  size_t end = find_blank(text);
   while (end != npos && end > 0 && text[end - 1] == ',')  // "GET, HEAD example.com"
     end = text.find_first_of(" \t", text.find_first_not_of(" \t", end));
   std::optional<RequestPattern> pattern =

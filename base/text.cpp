@@ -91,7 +91,8 @@ std::string_view trim(std::string_view text) {
   // After ASCII: no-break space, zero-width space, ideographic space, byte-order mark.
   static constexpr std::array blanks{" "sv,  "\t"sv,       "\r"sv,           "\n"sv,           "\f"sv,
                                      "\v"sv, "\xC2\xA0"sv, "\xE2\x80\x8B"sv, "\xE3\x80\x80"sv, utf8_mark};
-  while (!text.empty() && !(is_alphanumeric(text.front()) && is_alphanumeric(text.back()))) {
+  const auto is_visible_ascii = [](char c) { return c >= '!' && c <= '~'; };
+  while (!text.empty() && !(is_visible_ascii(text.front()) && is_visible_ascii(text.back()))) {
     const size_t before = text.size();
     for (const std::string_view blank : blanks) {
       if (text.starts_with(blank)) text.remove_prefix(blank.size());
