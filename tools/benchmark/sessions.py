@@ -2,6 +2,7 @@
 import http.client
 import json
 import os
+import statistics
 import time
 from functools import partial
 from pathlib import Path
@@ -64,8 +65,9 @@ def holdings() -> dict[str, float]:
 
 def measure_run(work: Path) -> Figures:
     with service(work) as worker:
-        ours, = milliseconds([partial(run_true, worker, open_session(worker))], 1000, 0)
-        theirs, = milliseconds([partial(spawn, BARE)], 200, 0)
+        run = partial(run_true, worker, open_session(worker))
+        turns = [milliseconds([run], 100, 0) + milliseconds([partial(spawn, BARE)], 20, 0) for _ in range(10)]
+    ours, theirs = map(statistics.median, zip(*turns))
     row = "A run of `true` in a session, back to back"
     return {(row, "Postern, ms"): ours, (row, "Bare bubblewrap, ms"): theirs, (row, "Ratio"): ours / theirs}
 
