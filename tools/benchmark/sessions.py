@@ -67,7 +67,7 @@ def measure_run(work: Path) -> Figures:
     with service(work) as worker:
         run = partial(run_true, worker, open_session(worker))
         turns = [milliseconds([run], 100, 0) + milliseconds([partial(spawn, BARE)], 20, 0) for _ in range(10)]
-    ours, theirs = map(statistics.median, zip(*turns))
+    ours, theirs = statistics.median(turn[0] for turn in turns), statistics.median(turn[1] for turn in turns)
     row = "A run of `true` in a session, back to back"
     return {(row, "Postern, ms"): ours, (row, "Bare bubblewrap, ms"): theirs, (row, "Ratio"): ours / theirs}
 
