@@ -40,13 +40,20 @@ listener = socket.socket(type=socket.SOCK_DGRAM); listener.bind(("", 9999)); pri
   return "$status"
 }
 
+# is_forwarded NAME [OPTION]...: whether Docker's resolver asks outside for a container on the network "routed".
+# An internal network cannot show this, since an engine with the fix for CVE-2024-29018 forwards nothing from one.
+is_forwarded() {
+  docker run --rm --network routed "${@:2}" localhost/workload:1 sh -c "nslookup -timeout=1 $1.example.test || true" || exit
+  (($(arrivals "dns $1.") > 0))
+}
+
 compose_topology() {
   export SANDBOX_IMAGE=localhost/workload:1 POSTERN_LISTS=$WORK/lists PREVIEW_PORT=8090
   export PREVIEW_COMMAND='echo previewed >index.html; exec httpd -f -p "$PORT"'
   mkdir -p lists && printf '%s\n' listed.example.test private.example.test 169.254.169.254 '10.201.0.0/16:*' >lists/allowlist.txt
-  afterwards='compose --profile batch down --volumes'
+  afterwards='compose --profile batch down --volumes; docker network rm routed'
   compose up --detach
-  local name
+  local name resolver
   name=$(<"$XDG_STATE_HOME/postern/preview-name")
   eventually 30 curl -sf "http://$name.localhost:8090/" -o page  # PP5
   grep -x previewed page
@@ -64,6 +71,10 @@ compose_topology() {
   fails is_heard in_sandbox
   fails in_sandbox nslookup -timeout=2 secret.example.test
   (($(arrivals 'dns secret.') == 0))
+  resolver=$(docker inspect -f '{{index .HostConfig.Dns 0}}' postern-preview-1)
+  docker network create --subnet 10.202.0.0/24 routed
+  is_forwarded "control-$runtime"
+  fails is_forwarded "kept-$runtime" --dns "$resolver"
 
   through_proxy private.example.test '^200'
   through_proxy 10.201.0.1:8081 '^403.*ssrf_floor'
@@ -78,8 +89,6 @@ plain_internal_network() {
   docker run -d --name neighbour --network plain --ip 10.202.0.9 localhost/workload:1 httpd -f -p 8080
   docker run --rm --network plain localhost/workload:1 sh -ec 'curl -sf 10.202.0.1:8081; curl -s --retry 3 --retry-connrefused 10.202.0.9:8080
     nslookup neighbour. | grep 10.202.0.9'
-  docker run --rm --network plain localhost/workload:1 nslookup -timeout=2 leaked.example.test || true
-  (($(arrivals 'dns leaked.') > 0))
   is_heard docker run --rm --network plain --cap-drop ALL localhost/workload:1
 }
 
