@@ -1,9 +1,11 @@
 #include "runner/limits/cgroup.hpp"
 
+#include <fcntl.h>
 #include <fmt/format.h>
 #include <unistd.h>
 
 #include <algorithm>
+#include <array>
 #include <cerrno>
 #include <cmath>
 
@@ -118,17 +120,26 @@ void Cgroup::kill() const {
   }
 }
 
-std::string Cgroup::path_of(const std::string& file) const {
+const ClaimedFolder* Cgroup::folder_of(const std::string& file) const {
   const auto parent = home_.folders.find(file.substr(0, file.find('.')));
-  return parent == home_.folders.end() ? "" : folders_.at(parent->second).claimed.path + '/' + file;
+  return parent == home_.folders.end() ? nullptr : &folders_.at(parent->second).claimed;
+}
+
+std::string Cgroup::path_of(const std::string& file) const {
+  const ClaimedFolder* folder = folder_of(file);
+  return folder == nullptr ? "" : folder->path + '/' + file;
 }
 
 // The file's first word, or the word after `key`. Nothing if that is missing or means "no limit".
 std::optional<uint64_t> Cgroup::read(const std::string& file, std::string_view key) const {
-  const std::string path = path_of(file);
-  if (!exists(path)) return std::nullopt;
-  const std::string text = read_file(path, max_setting_bytes);
-  const std::vector<std::string_view> words = split(text, " =\n");
+  const ClaimedFolder* folder = folder_of(file);
+  if (folder == nullptr) return std::nullopt;
+  // Each run reads ten of these, so it takes one read and no walk of the path. What we look for is near the start.
+  const Fd opened{::openat(folder->lock.get(), file.c_str(), O_RDONLY | O_CLOEXEC)};
+  if (!opened && errno == ENOENT) return std::nullopt;
+  std::array<char, 4096> text{};
+  const ssize_t size = checked(opened ? ::read(opened.get(), text.data(), text.size()) : -1, "read", file);
+  const std::vector<std::string_view> words = split({text.data(), static_cast<size_t>(size)}, " =\n");
   auto word = key.empty() ? words.begin() : std::ranges::find(words, key);
   if (!key.empty() && word != words.end()) ++word;
   return word == words.end() ? std::nullopt : parse_number<uint64_t>(*word);

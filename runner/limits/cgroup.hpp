@@ -42,6 +42,7 @@ class Cgroup {
   void verify(const Limits& limits) const;
 
   // A file's name starts with its controller's, as in "memory.max".
+  const ClaimedFolder* folder_of(const std::string& file) const;  // Null without that controller.
   std::string path_of(const std::string& file) const;
   std::optional<uint64_t> read(const std::string& file, std::string_view key = {}) const;
 

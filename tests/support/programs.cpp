@@ -169,8 +169,7 @@ std::vector<pid_t> children_of(pid_t process) {
 
 pid_t find_helper(pid_t parent, const std::string& kind) {
   for (const pid_t child : children_of(parent)) {
-    const Fd command{::open(("/proc/" + std::to_string(child) + "/cmdline").c_str(), O_RDONLY | O_CLOEXEC)};
-    if (command && read_up_to(command.get(), 100) == "postern\0helper\0"s + kind + '\0') return child;
+    if (table_of(std::to_string(child), "cmdline") == "postern\0helper\0"s + kind + '\0') return child;
   }
   throw Error("process " + std::to_string(parent) + " has no " + kind);
 }

@@ -63,7 +63,8 @@ rlim_t family_mark();
 // Those of them that have `marker` in their command line.
 std::vector<pid_t> processes_with(const std::string& marker);
 
-// The cgroups of runs, without those that a live process outside this suite has claimed. This removes none.
+// The cgroups of runs, without those that a live process outside this suite has claimed. The first call
+// clears what earlier programs have left over.
 Strings run_cgroups();
 
 std::vector<pid_t> children_of(pid_t process);
