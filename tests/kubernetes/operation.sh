@@ -23,7 +23,7 @@ set_allowlist() { ours patch configmap postern-allowlist -p "$(jq -n --arg list 
 
 # A client of the shared list from outside, and a sandbox with a grant.
 rollout_under_load() {
-  local outside inside before
+  local outside inside before answers_before_reload
   settled() { [[ $(for _ in {1..20}; do curl -m 20 -so /dev/null -w '%{http_code}\n' -x "$(proxy_address):3128" "$1.example.test"; done | uniq) == "$2" ]]; }
   rm -f enough && set_allowlist kept dropped
   eventually 200 settled dropped 200
@@ -38,12 +38,15 @@ rollout_under_load() {
   ours rollout restart deployment/postern-proxy
   await_rollout
   fails grep -Ff <(echo "$before") <(ours get pods -l postern-role=proxy -o name)
+  answers_before_reload=$(wc -l <outside)
   set_allowlist kept added
   eventually 200 settled added 200
   settled dropped 403
   touch enough
   postern exec loaded -- touch /tmp/enough || true
   wait "$outside" && wait "$inside"
+  # The reload resets a tunnel that is open just then, if the new list forbids it.
+  sed -i "1,$answers_before_reload!{/^dropped.example.test ConnectionResetError/d}" outside
   ours logs -l postern-role=proxy --prefix --tail -1 | cat - old-proxies.log | grep '"error"' || true
   sed "s|/?[0-9]||" outside inside | sort | uniq -c | tee counts
   awk '{ print $NF, $2 }' counts | sed 's/.example.test//' | sort | diff - <(printf '%s\n' {200,403}\ {added,dropped} 200\ {kept,granted} '403 never' | sort)
