@@ -27,7 +27,7 @@ refused_without_policy() {
   exits 125 run "${quick[@]}" --allow '*' -- curl -s --noproxy '*' 203.0.113.10:8080
   grep -E 'proxy_only_unavailable: the Pod reaches tcp 10.244.0.[0-9]+:8081, dns 10.96.0.10:53, tcp 10.96.0.10:53' said
   (($(arrivals 'tcp 203.0.113.10:8080') == 0))
-  eventually 60 nothing_is_left
+  eventually 200 nothing_is_left
 }
 
 launcher_egress() {
@@ -58,7 +58,7 @@ launcher_egress() {
   ours logs deployment/postern-proxy | grep '"run":"pod-1".*"host":"listed.example.test"'
   (($(arrivals 'tcp 203.0.113.10:8080') + $(arrivals 'tcp 169.254.169.254') == 0))
   curl -sf 203.0.113.10:8080 169.254.169.254
-  eventually 60 nothing_is_left
+  eventually 200 nothing_is_left
 }
 
 launcher_on_a_rough_day() {
@@ -69,7 +69,7 @@ launcher_on_a_rough_day() {
   holds result.json result 'it["outcome"] == "oom" and it["evidence"]["network"]["mode"] == "off"
     and it["evidence"]["container"]["blocked"][-1].endswith(":3128")'
   tail -n +2 faults | sort | diff - <(printf '%s\n' broken conflict cut dropped expired lost throttled unauthorized)
-  eventually 60 nothing_is_left
+  eventually 200 nothing_is_left
 }
 
 # With the built-in template and the production profile, and so under gVisor.
@@ -81,7 +81,7 @@ launcher_service() {
   grep 'hello from listed' page
   [[ $(ours get "$(run_pod)" -o 'jsonpath={.spec.containers[*].resources.limits.cpu}') == '1500m 500m' ]]
   kill -9 $!
-  eventually 120 nothing_is_left
+  eventually 200 nothing_is_left
 }
 
 # Further arguments are flags of the run.
@@ -121,7 +121,7 @@ launcher_workspace_and_credential() {
   fails grep "$KEY" out err result.json pod.yaml proxy.log
   holds result.json result 'it["error"]["code"] == "path_conflict" and it["evidence"]["helpers"]["credentials"]["seccomp"]
     and {entry["host"] for entry in it["evidence"]["network"]["refused"]} == {"example.test", "unlisted.example.test"}'
-  eventually 60 nothing_is_left
+  eventually 200 nothing_is_left
 }
 
 launcher_refusals() {

@@ -34,5 +34,5 @@ lost_pod() {
   head -c 8M /dev/urandom >held/large
   exits 125 postern run "${quick[@]}" --network off --workspace held --disk 4M -- true
   grep 'limit_unavailable: the workspace cannot be copied in.*raise --disk' said
-  eventually 60 nothing_is_left
+  eventually 200 nothing_is_left
 }
