@@ -5,7 +5,6 @@
 #include <unistd.h>
 
 #include <algorithm>
-#include <array>
 #include <cerrno>
 #include <cmath>
 
@@ -137,9 +136,9 @@ std::optional<uint64_t> Cgroup::read(const std::string& file, std::string_view k
   // Each run reads ten of these, so it takes one read and no walk of the path. What we look for is near the start.
   const Fd opened{::openat(folder->lock.get(), file.c_str(), O_RDONLY | O_CLOEXEC)};
   if (!opened && errno == ENOENT) return std::nullopt;
-  std::array<char, 4096> text{};
-  const ssize_t size = checked(opened ? ::read(opened.get(), text.data(), text.size()) : -1, "read", file);
-  const std::vector<std::string_view> words = split({text.data(), static_cast<size_t>(size)}, " =\n");
+  std::string text;
+  if (!opened || (!read_some(opened.get(), text) && errno != 0)) throw_errno("read", file);
+  const std::vector<std::string_view> words = split(text, " =\n");
   auto word = key.empty() ? words.begin() : std::ranges::find(words, key);
   if (!key.empty() && word != words.end()) ++word;
   return word == words.end() ? std::nullopt : parse_number<uint64_t>(*word);
