@@ -81,7 +81,7 @@ launcher_service() {
   grep 'hello from listed' page
   [[ $(ours get "$(run_pod)" -o 'jsonpath={.spec.containers[*].resources.limits.cpu}') == '1500m 500m' ]]
   kill -9 $!
-  eventually 200 nothing_is_left
+  eventually 120 nothing_is_left
 }
 
 # Further arguments are flags of the run.
